@@ -1,0 +1,27 @@
+# Everything that builds, tests and lints Weft. `./run` makes this environment on first use.
+name: weft
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx=14.4.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  # Libraries
+  - onednn=3.13.4=threadpool*
+  - tbb-devel=2023.1.0
+  - libboost-headers=1.91.0
+  - libhwy=1.4.0
+  - xbyak=7.37
+  - nlohmann_json=3.12.0
+  - cli11=2.7.2
+  # Tests and checks
+  - gtest=1.17.0
+  - gmock=1.17.0
+  - clang-tools=21.1.8
+  - python=3.11.17
+  - ruff=0.16.9
+  - mypy=2.3.0

@@ -1,0 +1,13 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# One executable per folder of the library: linking and starting each one has a cost.
+function(weft_add_tests name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE weft::weft GTest::gmock_main)
+  # The work happens inside the library, so optimising the tests themselves would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
+  weft_enable_warnings(${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
