@@ -1,0 +1,69 @@
+#pragma once
+
+#include <weft/core/buffer.h>
+#include <weft/core/device.h>
+#include <weft/core/ir/graph.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace weft::detail {
+
+/// A graph made ready to run. It is immutable, so threads may run it at once, each with its own arena.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// `addresses` holds the graph's inputs and then its outputs; `arena` holds `arena_bytes()`.
+  /// Throws `IndexError` only while every donated input is still intact.
+  virtual void run(std::span<void* const> addresses, void* arena) const = 0;
+  virtual int64_t arena_bytes() const = 0;
+  virtual int64_t kernel_count() const = 0;
+  /// The steps that `run` takes and the memory that they use.
+  virtual std::string describe() const = 0;
+};
+
+/// The caller may give `output` the address of `input`, which has the same type, or an address of its own.
+struct Donation {
+  int32_t input = 0;
+  int32_t output = 0;
+  bool operator==(const Donation&) const = default;
+};
+
+struct CompileOptions {
+  std::vector<Donation> donations;
+  /// False gives every op a kernel and memory of its own.
+  bool optimize = true;
+  bool operator==(const CompileOptions&) const = default;
+};
+
+/// All that the rest of Weft knows of a device.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::shared_ptr<Buffer> allocate(int64_t bytes) = 0;
+  virtual void upload(const void* host, void* device, int64_t bytes) = 0;
+  virtual void download(const void* device, void* host, int64_t bytes) = 0;
+
+  /// Rewrites `graph` in the ops that this back end has kernels for.
+  virtual Closure lower(const Graph& graph) = 0;
+  /// The executable keeps the captures of `lowered`: its callers pass only the other inputs.
+  virtual std::shared_ptr<const Executable> compile(const Closure& lowered,
+                                                    const CompileOptions& options) = 0;
+};
+
+/// A back end whose tensors lie in ordinary memory.
+class HostBackend : public Backend {
+ public:
+  std::shared_ptr<Buffer> allocate(int64_t bytes) final;
+  void upload(const void* host, void* device, int64_t bytes) final;
+  void download(const void* device, void* host, int64_t bytes) final;
+};
+
+/// Throws if this build or machine lacks the device. Defined in backends/: the one call that points up.
+Backend& backend_of(Device device);
+
+}  // namespace weft::detail

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <weft/core/tensor_impl.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+
+// What an op needs to know besides its inputs. Attributes are part of a graph's structure, so no real number
+// is one: those are rank-0 inputs, and changing them compiles nothing.
+namespace weft::detail {
+
+struct Graph;
+
+/// An immutable graph that any number of nodes may share. Compared by structure.
+class Subgraph {
+ public:
+  explicit Subgraph(Graph graph);
+
+  const Graph& graph() const { return *graph_; }
+  uint64_t hash() const { return hash_; }
+  bool operator==(const Subgraph& other) const;
+
+ private:
+  std::shared_ptr<const Graph> graph_;
+  uint64_t hash_;
+};
+
+struct CastAttrs {
+  DType dtype;
+  bool operator==(const CastAttrs&) const = default;
+};
+
+struct ShapeAttrs {
+  Shape shape;
+  bool operator==(const ShapeAttrs&) const = default;
+};
+
+struct AxesAttrs {
+  Shape axes;
+  bool operator==(const AxesAttrs&) const = default;
+};
+
+struct IotaAttrs {
+  int64_t count;
+  DType dtype;
+  bool operator==(const IotaAttrs&) const = default;
+};
+
+/// Along each axis: `shape` elements, from `start`, `step` apart. A step may be negative.
+struct WindowAttrs {
+  Shape start;
+  Shape step;
+  Shape shape;
+  bool operator==(const WindowAttrs&) const = default;
+};
+
+struct PartsAttrs {
+  int axis;
+  std::vector<int64_t> sizes;  // of each part along the axis
+  bool operator==(const PartsAttrs&) const = default;
+};
+
+struct MatmulAttrs {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool operator==(const MatmulAttrs&) const = default;
+};
+
+/// What the integers mean, which decides whether -1 is the last entry or a mistake, and how errors read.
+enum class IndexKind : uint8_t { position, embedding_id, label };
+
+struct IndexAttrs {
+  IndexKind kind = IndexKind::position;
+  bool operator==(const IndexAttrs&) const = default;
+};
+
+struct SortAttrs {
+  int64_t count;  // how many of the leading positions are wanted
+  bool descending;
+  bool operator==(const SortAttrs&) const = default;
+};
+
+struct GeluAttrs {
+  bool tanh_form;
+  bool operator==(const GeluAttrs&) const = default;
+};
+
+struct SoftmaxAttrs {
+  bool logarithm;
+  bool operator==(const SoftmaxAttrs&) const = default;
+};
+
+struct NormAttrs {
+  bool centered;                 // layer norm if true, RMS norm if false
+  bool affine_gradients = true;  // norm_backward: also return the weight's and the bias's
+  bool operator==(const NormAttrs&) const = default;
+};
+
+struct CrossEntropyAttrs {
+  int64_t ignore_index;
+  bool operator==(const CrossEntropyAttrs&) const = default;
+};
+
+struct AttentionAttrs {
+  bool causal;
+  bool operator==(const AttentionAttrs&) const = default;
+};
+
+struct CallAttrs {
+  Subgraph body;
+  bool operator==(const CallAttrs&) const = default;
+};
+
+using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs,
+                           PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
+                           CrossEntropyAttrs, AttentionAttrs, CallAttrs>;
+
+uint64_t hash_of(const Attrs& attrs);
+/// Such as "{axis=1, sizes=[2, 3]}"; empty for an op with no attributes.
+std::string describe(const Attrs& attrs);
+
+/// Throws the `IndexError` that every back end reports for `index` on an axis of `size`.
+[[noreturn]] void fail_index(IndexKind kind, int64_t index, int64_t size);
+
+/// `index` as an offset along an axis of `size`.
+inline int64_t checked_index(IndexKind kind, int64_t index, int64_t size) {
+  const int64_t offset = index < 0 && kind == IndexKind::position ? index + size : index;
+  if (offset < 0 || offset >= size) fail_index(kind, index, size);
+  return offset;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <weft/core/ir/attrs.h>
+#include <weft/core/tensor_impl.h>
+
+#include <boost/container/small_vector.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+namespace weft::detail {
+
+template <class T, size_t InlineCapacity>
+using SmallVector = boost::container::small_vector<T, InlineCapacity>;
+
+using Tensors = SmallVector<Tensor, 4>;
+using TensorTypes = SmallVector<TensorType, 2>;
+using TensorSpan = std::span<const Tensor>;
+using TypeSpan = std::span<const TensorType>;
+
+template <class Vector>
+auto span_of(const Vector& vector) {
+  return std::span(vector.data(), vector.size());
+}
+
+/// Every op of the IR. Promotion and argument checks happen earlier, in the public functions.
+enum class Op : uint8_t {
+  // Elementwise. Inputs broadcast as in NumPy and share a dtype unless noted. Integers wrap. bf16 and f16
+  // are computed in f32 and rounded after every op.
+  cast,     // CastAttrs; as convert_element
+  bitcast,  // CastAttrs; between 32-bit dtypes
+  negative,
+  abs,
+  floor,  // from floor to divide: floats only
+  ceil,
+  round,  // ties to even
+  sqrt,
+  exp,
+  expm1,
+  log,
+  log1p,
+  tanh,
+  erf,
+  sin,
+  cos,
+  pow,
+  divide,
+  add,  // from add to remainder: not bool
+  subtract,
+  multiply,
+  floor_divide,  // as NumPy; an integer divided by 0 is 0
+  remainder,     // as NumPy: with the sign of the divisor; an integer modulo 0 is 0
+  maximum,       // NaN if either is
+  minimum,
+  equal,  // comparisons give bool
+  less,
+  less_equal,
+  bitwise_and,  // integers and bool
+  bitwise_or,
+  bitwise_xor,
+  left_shift,   // integers; a count outside [0, bits) shifts everything out
+  right_shift,  // signed dtypes keep their sign
+  where,        // (bool condition, if true, if false)
+  threefry,     // u32 (key0, key1, counter0, counter1): word 0 of Threefry-2x32 with 20 rounds
+
+  // Views: the same elements at other positions.
+  identity,
+  stop_gradient,
+  reshape,    // ShapeAttrs
+  broadcast,  // ShapeAttrs
+  transpose,  // AxesAttrs: output axis i is input axis axes[i]
+  slice,      // WindowAttrs
+  split,      // PartsAttrs; one output per part
+  iota,       // IotaAttrs; no inputs: 0, 1, ... as i32, u32 or i64
+
+  // Copies.
+  concatenate,   // PartsAttrs
+  update_slice,  // WindowAttrs; (base, update of the window's shape)
+
+  // Reductions over AxesAttrs (ascending), which stay in the output with size 1. f32, f64, i32, u32 or i64.
+  reduce_sum,
+  reduce_prod,
+  reduce_max,  // NaN if any is; never over an empty axis
+  reduce_min,
+
+  // Ops for which each back end has a kernel of its own.
+  matmul,  // MatmulAttrs; (a [..., m, k], b [..., k, n], optional bias [n]) once transposed. Leading axes
+           // broadcast. Not bool; bf16 and f16 accumulate in f32.
+  gather,  // IndexAttrs; (x [outer, n, inner], i32 or i64 indices [outer or 1, m, inner or 1]) gives
+           // out[o, j, i] = x[o, indices[o, j, i], i]. Every index is checked, even if the output is empty.
+  scatter_add,  // IndexAttrs; (x, indices as for gather, updates [outer, m, inner]), added in order of j.
+                // The dtypes of reductions.
+  cumsum,       // along the last axis; the dtypes of reductions
+  argsort,      // SortAttrs; i64 positions along the last axis. Stable both ways; NaN is the largest.
+
+  // Composites: each has a definition in other ops, and a back end may claim it instead.
+  sigmoid,
+  softplus,
+  gelu,              // GeluAttrs
+  gelu_backward,     // GeluAttrs; (cotangent, x)
+  random_bits,       // ShapeAttrs; (key)
+  random_uniform,    // ShapeAttrs; (key, low, high)
+  random_normal,     // ShapeAttrs; (key, erf of the lower bound / sqrt 2, the same of the upper)
+  softmax,           // SoftmaxAttrs; along the last axis
+  softmax_backward,  // SoftmaxAttrs; (cotangent, softmax's output)
+  norm,              // NormAttrs; (x [..., width], weight [width], bias [width], eps)
+  norm_backward,     // NormAttrs; (cotangent, x, weight, eps) gives dx, then dweight and dbias
+  cross_entropy,     // CrossEntropyAttrs; (logits [..., classes], labels, smoothing) gives loss, logsumexp
+  cross_entropy_backward,  // CrossEntropyAttrs; (cotangent, logits, labels, smoothing, logsumexp)
+  attention,               // AttentionAttrs; (q, k, v, scale, optional rank-4 mask) gives out, logsumexp
+  attention_backward,      // AttentionAttrs; (cotangent, out, logsumexp, attention's inputs) gives dq, dk, dv
+  call,                    // CallAttrs; the body's inputs give the body's outputs
+};
+
+inline constexpr size_t kOpCount = static_cast<size_t>(Op::call) + 1;
+
+enum class OpKind : uint8_t { elementwise, view, copy, reduction, library, composite };
+
+/// What a gradient rule is given.
+struct VjpArgs {
+  TensorSpan inputs;
+  TensorSpan outputs;
+  TensorSpan cotangents;         // one per output; undefined where the loss does not depend on it
+  std::span<const bool> wanted;  // one per input; a rule may skip the others
+  const Attrs& attrs;
+
+  const Tensor& output() const { return outputs[0]; }
+  const Tensor& cotangent() const { return cotangents[0]; }
+};
+
+/// All that Weft knows of one op, apart from its kernels.
+struct OpDef {
+  Op id;
+  std::string_view name;
+  OpKind kind;
+  /// Whether it can throw `IndexError` when it runs.
+  bool checks_indices = false;
+  /// Whether its outputs are constant, or constant in steps, so that no gradient flows through it.
+  bool blocks_gradient = false;
+
+  TensorTypes (*infer)(std::string_view name, TypeSpan inputs, const Attrs& attrs);
+  /// The inputs' cotangents, written in ops so that they can be differentiated again. Missing or undefined
+  /// ones are zero; one with a broadcast shape is summed back. A composite with no rule, or whose rule
+  /// returns nothing at all, is differentiated through its decomposition.
+  Tensors (*vjp)(const VjpArgs& args) = nullptr;
+  /// A composite's definition. Call it through `decompose`.
+  Tensors (*decomposition)(TensorSpan inputs, const Attrs& attrs) = nullptr;
+};
+
+const OpDef& def_of(Op op);
+
+/// Runs the op now, or records it if a trace is open. Its inputs must share a device.
+Tensors apply_op(const OpDef& op, TensorSpan inputs, const Attrs& attrs = {});
+
+/// `apply_op` for an op with one output.
+Tensor emit(Op op, std::initializer_list<Tensor> inputs, const Attrs& attrs = {});
+
+/// Applies a composite's definition. On bf16 or f16 inputs that is the same composite in f32.
+Tensors decompose(const OpDef& op, TensorSpan inputs, const Attrs& attrs);
+
+}  // namespace weft::detail

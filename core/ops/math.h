@@ -1,0 +1,27 @@
+#pragma once
+
+#include <weft/core/ops/operand.h>
+
+// Elementwise functions. Integers and bools are converted to f32 first.
+namespace weft {
+
+Tensor sqrt(const Tensor& x);
+/// 1 / sqrt(x).
+Tensor rsqrt(const Tensor& x);
+Tensor exp(const Tensor& x);
+/// exp(x) - 1, accurate near 0.
+Tensor expm1(const Tensor& x);
+Tensor log(const Tensor& x);
+/// log(1 + x), accurate near 0.
+Tensor log1p(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor erf(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+
+/// An exponent that is a C++ integer, 0 or more, is multiplied out: far faster, and an integer base keeps
+/// its dtype.
+Tensor pow(const Tensor& base, Operand exponent);
+Tensor pow(Scalar base, const Tensor& exponent);
+
+}  // namespace weft

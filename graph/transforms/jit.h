@@ -1,0 +1,167 @@
+#pragma once
+
+#include <weft/core/function_ref.h>
+#include <weft/graph/module/reflect.h>
+#include <weft/graph/transforms/stages.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <typeinfo>
+#include <utility>
+
+namespace weft {
+
+struct JitOptions {
+  /// How many traces are kept, and how many executables. The least recently used go first.
+  int64_t cache_size = 64;
+  /// False gives every op a kernel and memory of its own: slow, for tracking down a suspected compiler fault.
+  bool optimize = true;
+};
+
+struct JitStats {
+  /// How often the function's body has run.
+  int64_t traces = 0;
+  /// How many of those gave a graph that was new.
+  int64_t compiles = 0;
+  /// Why it was last traced, such as "argument 2: axis 1 changed from 17 to 19". Arguments count from 0.
+  std::string last_reason;
+  /// The time from the start of each trace until its kernels were ready, added up.
+  double compile_seconds = 0;
+};
+
+namespace detail {
+
+/// One call of a compiled function, with its C++ types erased.
+struct JitCall {
+  /// Takes the stand-ins that the function was given, as it left them, and what it returned.
+  /// A stand-in that it could not have changed has a null object.
+  using Finish =
+      FunctionRef<void(std::span<const TreeRef> stand_ins, std::shared_ptr<void> result, TreeRef tree)>;
+
+  const std::type_info& signature;
+  std::span<const TreeRef> arguments;
+  /// Runs the function on stand-ins for the arguments, which the rebuilder makes.
+  FunctionRef<void(Rebuilder&, Finish)> trace;
+};
+
+/// Everything about a compiled function that does not depend on its C++ types.
+class JitCache {
+ public:
+  explicit JitCache(const JitOptions& options);
+  JitCache(const JitCache&) = delete;
+  JitCache& operator=(const JitCache&) = delete;
+  ~JitCache();
+
+  /// Replays the call, tracing it first if need be. `deliver` rebuilds what the trace returned around the
+  /// results.
+  void run(const JitCall& call, FunctionRef<void(const void* traced_result, Rebuilder&)> deliver);
+  Traced trace(const JitCall& call) const;
+  JitStats stats() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+bool inside_transform();
+
+/// Hands over `stand_in` as the caller handed over `Arg`.
+template <class Arg, class StandIn>
+decltype(auto) lend(StandIn& stand_in) {
+  if constexpr (std::same_as<std::remove_cvref_t<Arg>, StandIn>) {
+    return static_cast<Arg&&>(stand_in);
+  } else {
+    using Tied = std::remove_cvref_t<Arg>;
+    return std::apply([](auto&... element) { return Tied(element...); }, stand_in);
+  }
+}
+
+/// Stands for the result of a function that returns nothing.
+struct Nothing {};
+
+}  // namespace detail
+
+/// What `jit` returns. Copies share one cache, and threads may call it at once.
+template <class F>
+class Jitted {
+ public:
+  Jitted(F f, const JitOptions& options)
+      : f_(std::move(f)), cache_(std::make_shared<detail::JitCache>(options)) {}
+
+  template <class... Args>
+  auto operator()(Args&&... args) const -> std::remove_cvref_t<std::invoke_result_t<const F&, Args...>> {
+    // Inside another transform the body simply becomes part of that one's graph.
+    if (detail::inside_transform()) return f_(std::forward<Args>(args)...);
+
+    using Stored = Result<Args...>;
+    std::optional<Stored> result;
+    const auto deliver = [&](const void* traced, detail::Rebuilder& rebuilder) {
+      result.emplace(detail::rebuild(*static_cast<const Stored*>(traced), rebuilder));
+    };
+    erase_types<Args...>([&](const detail::JitCall& call) { cache_->run(call, deliver); }, args...);
+    if constexpr (!std::same_as<Stored, detail::Nothing>) return std::move(result).value();
+  }
+
+  /// The graph that a call with these arguments would run.
+  template <class... Args>
+  Traced trace(Args&&... args) const {
+    return erase_types<Args...>([&](const detail::JitCall& call) { return cache_->trace(call); }, args...);
+  }
+
+  JitStats stats() const { return cache_->stats(); }
+
+ private:
+  template <class... Args>
+  using Result = std::conditional_t<std::is_void_v<std::invoke_result_t<const F&, Args...>>, detail::Nothing,
+                                    std::remove_cvref_t<std::invoke_result_t<const F&, Args...>>>;
+
+  template <class... Args, class Use>
+  auto erase_types(const Use& use, const std::remove_reference_t<Args>&... args) const {
+    using Trees = std::array<detail::TreeRef, sizeof...(Args)>;
+    const auto trace = [&](detail::Rebuilder& rebuilder, detail::JitCall::Finish finish) {
+      std::tuple<detail::Owned<Args>...> stand_ins{detail::rebuild(args, rebuilder)...};
+      const auto run = [&](auto&... stand_in) {
+        const auto result = std::make_shared<Result<Args...>>(invoke(detail::lend<Args>(stand_in)...));
+        const Trees after{
+            (std::is_lvalue_reference_v<Args> ? detail::tree_ref(stand_in) : detail::TreeRef{})...};
+        finish(after, result, detail::tree_ref(*result));
+      };
+      std::apply(run, stand_ins);
+    };
+    const Trees arguments{detail::tree_ref(args)...};
+    return use({typeid(void(Args && ...)), arguments, trace});
+  }
+
+  template <class... Args>
+  auto invoke(Args&&... args) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<const F&, Args...>>) {
+      f_(std::forward<Args>(args)...);
+      return detail::Nothing{};
+    } else {
+      return f_(std::forward<Args>(args)...);
+    }
+  }
+
+  F f_;
+  std::shared_ptr<detail::JitCache> cache_;
+};
+
+/// Compiles `f` when it is first called with each kind of arguments, and replays it from then on.
+///
+/// Arguments and results are any trees: tensors, modules, optimizers, numbers, and containers of them.
+/// Arguments never go stale: when a shape, dtype, tie or plain field changes, `f` is traced again.
+/// Captured variables and train/eval modes stay live too. Everything else that `f` captures, tensors
+/// included, is frozen at the trace, so pass what changes as an argument.
+///
+/// `f` may assign to variables, which are updated in place. It may not change its arguments in any other way.
+template <class F>
+Jitted<F> jit(F f, const JitOptions& options = {}) {
+  return {std::move(f), options};
+}
+
+}  // namespace weft

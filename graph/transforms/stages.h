@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+// A compiled function's stages, one at a time: `step.trace(args...).lower().compile()`.
+// Nothing runs, no variable changes, and the function's cache is left alone.
+namespace weft {
+namespace detail {
+struct Stage;
+}
+
+/// Fused kernels with their memory planned.
+class Compiled {
+ public:
+  explicit Compiled(std::shared_ptr<const detail::Stage> stage) : stage_(std::move(stage)) {}
+
+  int64_t kernels() const;
+  /// The arena that holds every intermediate result.
+  int64_t arena_bytes() const;
+  /// The arena, the inputs, and the results that are not written in place.
+  int64_t peak_bytes() const;
+
+  friend std::string to_string(const Compiled& compiled);
+
+ private:
+  std::shared_ptr<const detail::Stage> stage_;
+};
+
+/// The simplified graph, in the ops that its back end has kernels for.
+class Lowered {
+ public:
+  explicit Lowered(std::shared_ptr<const detail::Stage> stage) : stage_(std::move(stage)) {}
+
+  Compiled compile() const;
+
+  friend std::string to_string(const Lowered& lowered);
+
+ private:
+  std::shared_ptr<const detail::Stage> stage_;
+};
+
+/// The graph of every op that the function applied, gradients included.
+class Traced {
+ public:
+  explicit Traced(std::shared_ptr<const detail::Stage> stage) : stage_(std::move(stage)) {}
+
+  Lowered lower() const;
+
+  friend std::string to_string(const Traced& traced);
+
+ private:
+  std::shared_ptr<const detail::Stage> stage_;
+};
+
+}  // namespace weft
