@@ -31,6 +31,7 @@ weft_enable_warnings(weft)
 
 add_subdirectory(core)
 add_subdirectory(backends)
+add_subdirectory(io)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -6,3 +6,5 @@
 #include <weft/graph/module/update.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
+#include <weft/io/progress.h>
+#include <weft/io/safetensors.h>

@@ -1,0 +1,4 @@
+target_sources(weft PRIVATE
+  progress.cpp
+  progress_text.cpp
+)
