@@ -1,0 +1,5 @@
+# Ends the script with one line on standard error.
+fail() {
+  echo "run: $*" >&2
+  exit 2
+}
