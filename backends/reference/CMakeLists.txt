@@ -1,0 +1,8 @@
+target_sources(weft PRIVATE
+  array.cpp
+  backend.cpp
+  elementwise.cpp
+  library.cpp
+  movement.cpp
+  reduction.cpp
+)
