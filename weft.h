@@ -8,3 +8,12 @@
 #include <weft/graph/transforms/jit.h>
 #include <weft/io/progress.h>
 #include <weft/io/safetensors.h>
+#include <weft/nn/activations.h>
+#include <weft/nn/attention.h>
+#include <weft/nn/dropout.h>
+#include <weft/nn/embedding.h>
+#include <weft/nn/initializers.h>
+#include <weft/nn/linear.h>
+#include <weft/nn/losses.h>
+#include <weft/nn/normalization.h>
+#include <weft/nn/rotary.h>

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <weft/nn/linear.h>
+#include <weft/nn/rotary.h>
+
+#include <optional>
+
+namespace weft::nn {
+
+struct MultiHeadAttentionOptions {
+  /// Fewer key and value heads than `heads` gives grouped-query attention; 1 gives multi-query attention.
+  std::optional<int64_t> key_heads;
+  /// width / heads by default.
+  std::optional<int64_t> head_width;
+  /// The width of the memory in cross-attention: `width` by default.
+  std::optional<int64_t> memory_width;
+  /// Each position sees only itself and those before it.
+  bool causal = false;
+  /// Rotates queries and keys by their positions. For self-attention only.
+  std::optional<RotaryOptions> rotary;
+
+  bool bias = true;
+  /// For the weights of `query`, `key` and `value`. Defaults to PyTorch's: Xavier uniform.
+  Initializer weight_init;
+  /// For the weight of `output`. Defaults to `weight_init` if that is given, and otherwise to Linear's.
+  Initializer output_init;
+  /// Defaults to zeros.
+  Initializer bias_init;
+  DType dtype = DType::f32;
+};
+
+/// What one call of `MultiHeadAttention` may be given beside its input.
+struct AttentionInputs {
+  /// [batch, keys, memory_width]: where keys and values come from, if not from the input itself.
+  Tensor memory;
+  /// Broadcasts to [batch, heads, queries, keys]. A bool mask is true where a query may attend, which is
+  /// the opposite of torch.nn.MultiheadAttention. A float mask is added to the scores.
+  Tensor mask;
+  /// Bools [batch, keys]: true for real tokens and false for padding.
+  Tensor key_mask;
+  /// [queries] or [batch, queries], for `rotary`: 0, 1, 2... by default.
+  Tensor positions;
+};
+
+/// Multi-head attention (Vaswani et al., 2017), from [batch, queries, width] to the same shape.
+///
+///     attention(x)
+///     attention(x, {.memory = encoded, .key_mask = is_token})
+class MultiHeadAttention {
+ public:
+  MultiHeadAttention(int64_t width, int64_t heads, const Rngs& rngs,
+                     const MultiHeadAttentionOptions& options = {});
+
+  Tensor operator()(const Tensor& x, const AttentionInputs& inputs = {}) const;
+
+  Linear query;   // width -> heads * head_width
+  Linear key;     // memory_width -> key_heads * head_width
+  Linear value;   // memory_width -> key_heads * head_width
+  Linear output;  // heads * head_width -> width
+
+  WEFT_MODULE(MultiHeadAttention, query, key, value, output, head_width, causal, rotary)
+
+ private:
+  struct Sizes;
+  MultiHeadAttention(const Sizes& sizes, const Rngs& rngs, const MultiHeadAttentionOptions& options);
+
+  int64_t head_width;
+  bool causal;
+  std::optional<RotaryOptions> rotary;
+};
+
+}  // namespace weft::nn
