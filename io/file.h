@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+// Errors from here give the cause alone: the caller adds its own name and the file's.
+namespace weft::detail {
+
+/// Closes a file descriptor when it is destroyed.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// A regular file, open for reading at any offset.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  int64_t size() const { return size_; }
+  /// Fills all of `destination`.
+  void read(int64_t offset, std::span<std::byte> destination) const;
+  std::string read_text(int64_t offset, int64_t bytes) const;
+
+ private:
+  Descriptor descriptor_;
+  int64_t size_ = 0;
+};
+
+/// Writes to a temporary file beside `path`, which `commit` renames to `path`. Readers, and whoever looks
+/// after a crash, find the old contents or the new, never a mixture.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  /// Removes the temporary file if it was not committed.
+  ~AtomicFile();
+
+  void write(std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_path_;
+  Descriptor descriptor_;
+  bool committed_ = false;
+};
+
+}  // namespace weft::detail
