@@ -21,7 +21,9 @@ dependencies:
   # Tests and checks
   - gtest=1.17.0
   - gmock=1.17.0
-  - clang-tools=21.1.8
+  - clang-tools=22.1.0
+  - clang-22=22.1.0  # the built-in headers that clang-tidy needs
   - python=3.11.17
   - ruff=0.16.9
   - mypy=2.3.0
+  - py-rattler=0.26.0  # for mypy; scripts/environment.sh pins the same version

@@ -14,6 +14,9 @@ build() (
   cmake --build --preset release --target "$1"
 ) >&2
 
+# Brings compile_commands.json up to date, and compiles nothing.
+configure() { build build.ninja; }
+
 # Ninja notices changed CMake files, but not a new environment, a moved checkout or an edited preset.
 configure_if_stale() {
   local stamp=$build_dir/configured_for inputs

@@ -50,7 +50,7 @@ install_packages() {
 
 install_rattler() {
   python3 -m venv --clear "$cache_dir/rattler" &&
-    "$cache_dir/rattler/bin/python" -m pip install --only-binary :all: py-rattler==0.30.0
+    "$cache_dir/rattler/bin/python" -m pip install --only-binary :all: py-rattler==0.26.0
 } >"$cache_dir/rattler.log" 2>&1
 
 # Takes the lock on file descriptor $1. The kernel releases it when its holder ends, however that happens.

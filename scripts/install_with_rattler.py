@@ -25,7 +25,7 @@ async def install(description: Path, prefix: Path) -> None:
     lists = read_lists(description)
     records = await rattler.solve(
         [channel for channel in lists["channels"] if channel != "nodefaults"],
-        lists["dependencies"],
+        [rattler.MatchSpec(spec, strict=False) for spec in lists["dependencies"]],
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, execute_link_scripts=True, show_progress=sys.stderr.isatty())
