@@ -13,3 +13,5 @@ function(weft_add_tests name)
 endfunction()
 add_subdirectory(io)
 add_subdirectory(scripts)
+
+add_subdirectory(backends/cpu/kernels)

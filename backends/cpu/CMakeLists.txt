@@ -12,3 +12,5 @@ target_sources(weft PRIVATE
   isa.cpp
   threads.cpp
 )
+
+add_subdirectory(kernels)

@@ -1,0 +1,210 @@
+#include <weft/backends/cpu/isa.h>
+#include <weft/backends/cpu/kernels/matmul.h>
+#include <weft/backends/cpu/kernels/matrix_product.h>
+#include <weft/backends/cpu/kernels/scratch.h>
+#include <weft/backends/cpu/threads.h>
+#include <weft/core/elements.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+namespace weft::detail::cpu {
+namespace {
+
+enum class Route : uint8_t { tiles, few_rows, few_columns, plain };
+
+/// The stride of an axis of one element means nothing, so it is made 1 when no other is.
+MatrixView view(const void* data, DType dtype, const MatrixStrides& strides, int64_t rows, int64_t columns) {
+  MatrixView matrix{data, strides.row, strides.column, dtype};
+  if (rows == 1 && matrix.column_stride != 1) matrix.row_stride = 1;
+  if (columns == 1 && matrix.row_stride != 1) matrix.column_stride = 1;
+  return matrix;
+}
+
+/// Products of the same sizes, whose results follow one another.
+struct Batch {
+  MatrixProduct first;
+  const Shape& sizes;
+  const Shape& a_strides;
+  const Shape& b_strides;
+  int rank;  ///< How many of the leading axes of those three count.
+  int64_t count;
+
+  MatrixProduct operator[](int64_t index) const {
+    MatrixProduct p = first;
+    const int64_t size = size_of(p.a.dtype);
+    p.c = static_cast<std::byte*>(p.c) + index * p.m * p.n * size;
+    for (int axis = rank - 1; index > 0; index /= sizes[axis--]) {
+      const int64_t bytes = index % sizes[axis] * size;
+      p.a.data = static_cast<const std::byte*>(p.a.data) + bytes * a_strides[axis];
+      p.b.data = static_cast<const std::byte*>(p.b.data) + bytes * b_strides[axis];
+    }
+    return p;
+  }
+};
+
+/// Batch axes that share one b and continue the rows of a become part of m.
+Batch make_batch(const Matmul& layout, const void* a, const void* b, const void* bias, void* c) {
+  MatrixProduct p{layout.m,
+                  layout.n,
+                  layout.k,
+                  view(a, layout.dtype, layout.a, layout.m, layout.k),
+                  view(b, layout.dtype, layout.b, layout.k, layout.n),
+                  bias,
+                  c,
+                  layout.n};
+  int rank = layout.batch.rank();
+  for (; rank > 0; --rank) {
+    const int axis = rank - 1;
+    if (layout.batch[axis] == 1) continue;
+    if (layout.b.batch[axis] != 0) break;
+    if (p.m == 1 && p.a.column_stride == 1) p.a.row_stride = layout.a.batch[axis];
+    if (layout.a.batch[axis] != p.m * p.a.row_stride) break;
+    p.m *= layout.batch[axis];
+  }
+  int64_t count = 1;
+  for (int axis = 0; axis < rank; ++axis) count *= layout.batch[axis];
+  // A lone column of c is also a row, along which the tiles' vectors can lie.
+  if (p.n == 1 && p.m > 1 && bias == nullptr && (p.a.column_stride != 1 || p.k == 1)) {
+    p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), nullptr, c, p.m};
+    return {p, layout.batch, layout.b.batch, layout.a.batch, rank, count};
+  }
+  return {p, layout.batch, layout.a.batch, layout.b.batch, rank, count};
+}
+
+Route choose_route(const MatrixProduct& p) {
+  if (widen_half(p.a.dtype) != DType::f32) return Route::plain;
+  if (p.k < kLineFloats) return Route::tiles;  // a dot product's final sum would outweigh the rest
+  if (p.m <= kFewRows && p.b.row_stride == 1 && (p.n >= p.m || p.a.column_stride != 1))
+    return Route::few_rows;
+  if (p.n <= kFewRows && p.a.column_stride == 1) return Route::few_columns;
+  return Route::tiles;
+}
+
+/// With AVX2 or AVX-512 the tiles are faster than oneDNN; without, oneDNN has kernels for more processors.
+bool suits_onednn(const MatrixProduct& p) {
+  return active_isa() == Isa::portable && p.a.dtype == DType::f32 && std::min({p.m, p.n, p.k}) >= 64;
+}
+
+/// The size of the parts that each c is cut into, one for each task.
+struct Part {
+  int64_t rows;
+  int64_t columns;
+};
+
+/// The cut with which the busiest of `threads` is expected to finish first.
+Part choose_part(const Batch& batch, Part most, int64_t threads) {
+  // Fetching and packing a part's operands takes about as long as this many more rows and columns.
+  constexpr int64_t kOverhead = 24;
+  // Threads never run quite alike, and smaller tasks let the faster take up the slack.
+  constexpr double kExpectedWait = 0.1;
+  const MatrixProduct& p = batch.first;
+  const TileShape tile = tile_shape();
+  const int64_t fewest_down = ceil_div(p.m, most.rows);
+  const int64_t fewest_across = ceil_div(p.n, most.columns);
+  Part best = most;
+  double best_time = std::numeric_limits<double>::infinity();
+  const int64_t most_cuts = ceil_div(4 * threads, batch.count);
+  for (int64_t across = fewest_across; across < fewest_across + most_cuts; across += 1 + across / 8) {
+    for (int64_t down = fewest_down; down < fewest_down + ceil_div(most_cuts, across); down += 1 + down / 8) {
+      const Part part{std::min(p.m, round_up(ceil_div(p.m, down), 2)),
+                      std::min(p.n, round_up(ceil_div(p.n, across), tile.columns))};
+      const int64_t tasks = batch.count * ceil_div(p.m, part.rows) * ceil_div(p.n, part.columns);
+      const double time = (static_cast<double>(ceil_div(tasks, threads)) + kExpectedWait) *
+                          static_cast<double>((part.rows + kOverhead) * (part.columns + kOverhead));
+      if (time < best_time) std::tie(best, best_time) = std::pair(part, time);
+    }
+  }
+  return best;
+}
+
+MatrixProduct part_of(MatrixProduct p, int64_t row, int64_t column, Part part) {
+  const int64_t size = size_of(p.a.dtype);
+  p.m = std::min(part.rows, p.m - row);
+  p.n = std::min(part.columns, p.n - column);
+  p.a = p.a.from(row, 0);
+  p.b = p.b.from(0, column);
+  p.c = static_cast<std::byte*>(p.c) + (row * p.c_stride + column) * size;
+  if (p.bias != nullptr) p.bias = static_cast<const std::byte*>(p.bias) + column * size;
+  return p;
+}
+
+void multiply(const MatrixProduct& p, Route route, const Blocking& blocking) {
+  switch (route) {
+    case Route::tiles: return multiply_by_tiles(p, blocking);
+    case Route::few_rows: return multiply_by_few_rows(p);
+    case Route::few_columns: return multiply_by_few_columns(p);
+    case Route::plain: return multiply_plainly(p);
+  }
+}
+
+/// Sums in f32 and rounds once.
+void multiply_halves(const MatrixProduct& p, Route route, const Blocking& blocking) {
+  thread_local Scratch scratch;
+  MatrixProduct wide = p;
+  wide.c_stride = round_up(p.n, kLineFloats);
+  float* bias = scratch.reserve((p.m + 1) * wide.c_stride);
+  float* sums = bias + wide.c_stride;
+  wide.c = sums;
+  if (p.bias != nullptr) {
+    copy_block({.from = {.data = p.bias, .dtype = p.a.dtype}, .rows = 1, .columns = p.n, .to = bias});
+    wide.bias = bias;
+  }
+  multiply(wide, route, blocking);
+  for (int64_t row = 0; row < p.m; ++row) {
+    narrow_floats(sums + row * wide.c_stride, p.n, p.a.dtype, static_cast<uint16_t*>(p.c) + row * p.c_stride);
+  }
+}
+
+void fill_with_bias(const Matmul& product, const void* bias, void* c) {
+  const int64_t row_bytes = product.n * size_of(product.dtype);
+  for (int64_t row = 0; row < product.batch.elements() * product.m; ++row) {
+    std::byte* to = static_cast<std::byte*>(c) + row * row_bytes;
+    bias == nullptr ? std::memset(to, 0, row_bytes) : std::memcpy(to, bias, row_bytes);
+  }
+}
+
+}  // namespace
+
+void matmul(const Matmul& product, const void* a, const void* b, const void* bias, void* c) {
+  if (product.batch.elements() * product.m * product.n == 0) return;
+  if (product.k == 0) return fill_with_bias(product, bias, c);
+  const Batch batch = make_batch(product, a, b, bias, c);
+  const MatrixProduct& whole = batch.first;
+  if (suits_onednn(whole) && multiply_with_onednn(whole)) {
+    for (int64_t index = 1; index < batch.count; ++index) multiply_with_onednn(batch[index]);
+    return;
+  }
+
+  // The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.
+  const Route route = choose_route(whole);
+  const Blocking blocking = route == Route::tiles ? choose_blocking(whole) : Blocking{};
+  const bool halves = widen_half(product.dtype) != product.dtype;
+  Part part{whole.m, route == Route::tiles && !blocking.streams_b ? blocking.columns : whole.n};
+  if (halves || route == Route::plain)
+    part = {std::min<int64_t>(part.rows, 512), std::min<int64_t>(part.columns, whole.m > 64 ? 512 : 4096)};
+
+  // A thin product takes as long as reading its operands, whatever its arithmetic.
+  const int64_t work =
+      std::max(whole.m, kLineFloats / 2) * std::max(whole.n, kLineFloats / 2) * (whole.k + kLineFloats);
+  const int64_t threads =
+      in_parallel_for() ? 1 : std::clamp<int64_t>(batch.count * work / kTaskWork, 1, thread_count());
+  if (threads > 1) part = choose_part(batch, part, threads);
+
+  const int64_t across = ceil_div(whole.n, part.columns);
+  const int64_t parts = ceil_div(whole.m, part.rows) * across;
+  const int64_t count = batch.count * parts;
+  const int64_t grain = threads == 1 ? count : parts > 1 ? 1 : ceil_div(kTaskWork, work);
+  parallel_for_ranges(count, grain, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      const int64_t place = index % parts;
+      const MatrixProduct p =
+          part_of(batch[index / parts], place / across * part.rows, place % across * part.columns, part);
+      halves ? multiply_halves(p, route, blocking) : multiply(p, route, blocking);
+    }
+  });
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,133 @@
+#include <weft/backends/cpu/kernels/matrix_product.h>
+#include <weft/backends/cpu/kernels/scratch.h>
+
+#include <unistd.h>
+
+#include <algorithm>
+
+// Goto and van de Geijn, "Anatomy of high-performance matrix multiplication" (2008), with two changes.
+// Each thread packs its own blocks of b, so threads never wait for one another; and rows of a are read
+// where they lie, which costs nothing once they are prefetched.
+namespace weft::detail::cpu {
+namespace {
+
+int64_t second_level_cache_floats() {
+  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+  return bytes / static_cast<int64_t>(sizeof(float));
+}
+
+/// The size, a multiple of `step`, that cuts `count` into the fewest even blocks of about `most`.
+int64_t even_block(int64_t count, int64_t most, int64_t step) {
+  return count <= most ? count : round_up(ceil_div(count, ceil_div(count, most)), step);
+}
+
+bool has_f32_rows(const MatrixView& matrix) {
+  return matrix.dtype == DType::f32 && matrix.column_stride == 1;
+}
+
+/// Packing pays when b is read many times and its rows are unaligned, or so far apart that they would
+/// crowd into a few cache sets.
+bool reads_b_in_place(const MatrixProduct& p, int64_t columns, const TileShape& tile) {
+  if (!has_f32_rows(p.b) || (columns & (tile.lanes - 1)) != 0) return false;
+  if (p.m <= tile.rows) return true;
+  const auto alignment = reinterpret_cast<uintptr_t>(p.b.data) / sizeof(float) | p.b.row_stride;
+  return (alignment & (tile.lanes - 1)) == 0 && p.b.row_stride <= 2 * tile.columns;
+}
+
+/// Sets the operand `b` of `block` to `source`, packed into panels.
+void pack_b(MatrixView source, const TileShape& tile, BlockProduct& block) {
+  thread_local Scratch scratch;
+  block.b_stride = std::min(tile.columns, round_up(block.columns, kLineFloats));
+  block.panel_stride = block.depth * block.b_stride + kLineFloats;  // the spare line staggers cache sets
+  float* packed = scratch.reserve(ceil_div(block.columns, tile.columns) * block.panel_stride);
+  copy_block({.from = source,
+              .rows = block.depth,
+              .columns = block.columns,
+              .to = packed,
+              .to_stride = block.b_stride,
+              .panel_stride = block.panel_stride});
+  block.b = packed;
+}
+
+MatrixView pack_a(MatrixView source, int64_t rows, int64_t depth) {
+  thread_local Scratch scratch;
+  const int64_t stride = round_up(depth, kLineFloats) | kLineFloats;  // an odd number of lines, likewise
+  float* packed = scratch.reserve(rows * stride);
+  copy_block({.from = source, .rows = rows, .columns = depth, .to = packed, .to_stride = stride});
+  return {.data = packed, .row_stride = stride};
+}
+
+/// Adds to c what the block of b at depth `at` and `column` contributes.
+void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t at, int64_t column) {
+  constexpr int64_t kFirstLevelFloats = 8 << 10;
+  const TileShape tile = tile_shape();
+  BlockProduct block{.columns = std::min(blocking.columns, p.n - column),
+                     .depth = std::min(blocking.depth, p.k - at),
+                     .c_stride = p.c_stride,
+                     .prefetch = (p.m + p.n) * p.k + p.m * p.n > 8 * kFirstLevelFloats};
+  if (reads_b_in_place(p, block.columns, tile)) {
+    block.b = static_cast<const float*>(p.b.from(at, column).data);
+    block.b_stride = p.b.row_stride;
+  } else {
+    pack_b(p.b.from(at, column), tile, block);
+  }
+  const bool packs_a = p.a.dtype != DType::f32 || (p.a.column_stride != 1 && p.m * p.k > kFirstLevelFloats);
+
+  const bool last_depth = at + block.depth == p.k;
+  const int64_t next_at = last_depth ? 0 : at + block.depth;
+  const int64_t next_column = last_depth ? column + block.columns : column;
+  const int64_t next_depth = std::min(blocking.depth, p.k - next_at);
+  const auto upcoming = [&](int64_t next_row) -> Upcoming {
+    const int64_t rows = blocking.rows;
+    if (next_row < p.m)
+      return Upcoming::block(p.a.from(next_row, at), std::min(rows, p.m - next_row), block.depth);
+    if (next_column == p.n) return {};
+    if (!blocking.streams_b) return Upcoming::block(p.a.from(0, next_at), std::min(rows, p.m), next_depth);
+    return Upcoming::block(p.b.from(next_at, next_column), next_depth,
+                           std::min(blocking.columns, p.n - next_column));
+  };
+
+  for (int64_t row = 0; row < p.m; row += blocking.rows) {
+    block.rows = std::min(blocking.rows, p.m - row);
+    block.a = packs_a ? pack_a(p.a.from(row, at), block.rows, block.depth) : p.a.from(row, at);
+    block.c = static_cast<float*>(p.c) + row * p.c_stride + column;
+    if (at > 0) {
+      block.addend = block.c;
+      block.addend_stride = p.c_stride;
+    } else if (p.bias != nullptr) {
+      block.addend = static_cast<const float*>(p.bias) + column;
+    }
+    if (block.prefetch) block.upcoming = upcoming(row + block.rows);
+    multiply_block(block);
+  }
+}
+
+}  // namespace
+
+Blocking choose_blocking(const MatrixProduct& p) {
+  constexpr int64_t kStreamingRows = 128;
+  constexpr int64_t kChunkRows = 48;  // whole tiles, and whole cache lines of a transposed a
+  const TileShape tile = tile_shape();
+  const bool a_is_transposed = p.a.column_stride != 1;
+  if (p.m <= kStreamingRows && !a_is_transposed && p.n * p.k > kStreamingRows * kStreamingRows * 4) {
+    // Small blocks, long in the direction in which b is contiguous, each fetched while the last is in use.
+    if (p.b.column_stride != 1) return {p.m, even_block(p.k, 768, kLineFloats), tile.columns, true};
+    if (p.m <= tile.rows) return {p.m, 16, 4096, true};
+    return {p.m, 64, 512, true};
+  }
+  // A transposed chunk is one short run for each step of depth, and too many runs a power of two apart
+  // would evict one another.
+  const int64_t depth = even_block(p.k, a_is_transposed ? 256 : 384, kLineFloats);
+  const int64_t fitting = std::min<int64_t>(second_level_cache_floats() * (50) / 100 / depth, 2048);
+  const int64_t columns = std::max<int64_t>(fitting / tile.columns, 1) * tile.columns;
+  return {kChunkRows, depth, even_block(p.n, columns, tile.columns), false};
+}
+
+void multiply_by_tiles(const MatrixProduct& product, const Blocking& blocking) {
+  for (int64_t column = 0; column < product.n; column += blocking.columns) {
+    for (int64_t at = 0; at < product.k; at += blocking.depth)
+      multiply_by_block(product, blocking, at, column);
+  }
+}
+
+}  // namespace weft::detail::cpu
