@@ -35,16 +35,18 @@ make_environment() (
 )
 
 install_packages() {
-  local prefix=$1 manager
+  local prefix=$1 manager packages
   manager=$(type -P micromamba mamba conda | head -n 1)
   [[ -n $manager ]] || install_rattler ||
     fail "install micromamba, mamba or conda, or else Python 3.10 or newer with its venv module and access to PyPI"
 
-  echo "Making the build environment in $prefix (once; about 2.5 GB)"
+  echo "Making the build environment in $prefix (once; about 3 GB)"
+  # Given as arguments, because the managers differ in which channels they add to an environment file's.
+  mapfile -t packages < <(sed -En '/^dependencies:/,$ s/^ *- *([^ #]+).*/\1/p' "$root/environment.yml")
   if [[ -n $manager ]]; then
-    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$manager" env create --prefix "$prefix" --file "$root/environment.yml"
+    "$manager" create --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
   else
-    "$cache_dir/rattler/bin/python" "$root/scripts/install_with_rattler.py" "$root/environment.yml" "$prefix"
+    "$cache_dir/rattler/bin/python" "$root/scripts/install_with_rattler.py" "$prefix" "${packages[@]}"
   fi
 }
 

@@ -1,4 +1,4 @@
-"""Make the environment that an environment.yml describes, where no conda program is installed."""
+"""Make an environment of conda-forge packages, where no conda program is installed."""
 
 import argparse
 import asyncio
@@ -8,24 +8,10 @@ from pathlib import Path
 import rattler
 
 
-def read_lists(path: Path) -> dict[str, list[str]]:
-    """Read the top-level lists of a YAML file, which is all the YAML that environment.yml uses."""
-    lists: dict[str, list[str]] = {}
-    items: list[str] = []
-    for line in path.read_text(encoding="utf-8").splitlines():
-        text = line.partition("#")[0].strip()
-        if text.startswith("- "):
-            items.append(text.removeprefix("- "))
-        elif text.endswith(":"):
-            items = lists.setdefault(text.removesuffix(":"), [])
-    return lists
-
-
-async def install(description: Path, prefix: Path) -> None:
-    lists = read_lists(description)
+async def install(prefix: Path, packages: list[str]) -> None:
     records = await rattler.solve(
-        [channel for channel in lists["channels"] if channel != "nodefaults"],
-        [rattler.MatchSpec(spec, strict=False) for spec in lists["dependencies"]],
+        ["conda-forge"],
+        [rattler.MatchSpec(package, strict=False) for package in packages],
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, execute_link_scripts=True, show_progress=sys.stderr.isatty())
@@ -33,10 +19,10 @@ async def install(description: Path, prefix: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("description", type=Path, help="the environment.yml to read")
     parser.add_argument("prefix", type=Path, help="the folder to install into")
+    parser.add_argument("packages", nargs="+", help="such as cmake=4.4.4")
     arguments = parser.parse_args()
-    asyncio.run(install(arguments.description, arguments.prefix))
+    asyncio.run(install(arguments.prefix, arguments.packages))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ checkout="$scratch/my checkout"
 mkdir -p "$checkout/examples" "$scratch/bin" "$scratch/elsewhere"
 cp -r "$project"/{run,scripts,environment.yml,CMakePresets.json} "$checkout"
 touch "$checkout/examples/demo.cpp"
-for tool in bash basename cat chmod cp cut dirname flock head mkdir readlink rm sha256sum sleep touch; do
+for tool in bash basename cat chmod cp cut dirname flock head mkdir readlink rm sed sha256sum sleep touch; do
   ln -s "$(type -P $tool)" "$scratch/bin"
 done
 
@@ -50,7 +50,7 @@ run() {
 }
 
 expect() {
-  # The second argument is a pattern, so it is left unquoted.
+  # shellcheck disable=SC2053  # the second argument is a pattern
   [[ $1 == $2 ]] && return
   echo "expected: $2"
   echo "actual:   $1"
