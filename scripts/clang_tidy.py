@@ -132,7 +132,8 @@ def check(files: list[Path], cache: Path) -> bool:
     seen: set[str] = set()
     for findings in in_parallel(findings_of, stale):
         for finding in findings:
-            if finding not in seen:
-                seen.add(finding)
-                print(shorten_paths(finding), end="", flush=True)
+            text = shorten_paths(finding)
+            if (headline := text.partition("\n")[0]) not in seen:
+                seen.add(headline)
+                print(text, end="", flush=True)
     return not seen
