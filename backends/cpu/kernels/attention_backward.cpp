@@ -22,8 +22,8 @@ struct KeySums {
 
 /// Writes these queries' dq, and adds their shares of dk and dv to `key_sums`.
 void differentiate_block(const Attention& a, const AttentionInputs& inputs,
-                         const AttentionGradients& gradients, const AttentionTask& task,
-                         const QueryBlock& queries, float* key_sums) {
+                         const AttentionGradients& gradients, AttentionTask& task, const QueryBlock& queries,
+                         float* key_sums) {
   const KeySums layout(a);
   const int64_t stride = queries.stride;
   const int64_t first_row = (task.batch() * a.queries + queries.first) * a.heads + queries.head;
@@ -59,20 +59,20 @@ void differentiate_block(const Attention& a, const AttentionInputs& inputs,
   std::fill_n(transposed_dq, a.key_width * stride, 0.0F);
 
   task.for_each_score_block(queries, [&](ScoreBlock scores, int64_t first_key, int64_t skipped) {
-    const auto add = [](BlockProduct product) {
+    const auto add = [&](BlockProduct product) {
       product.addend = product.c;
       product.addend_stride = product.c_stride;
-      multiply_block(product);
+      task.multiply(product);
     };
     float* dk = key_sums + first_key * layout.stride;
-    multiply_block({.rows = scores.keys,
-                    .columns = scores.queries,
-                    .depth = a.value_width,
-                    .a = task.values().from(first_key, 0),
-                    .b = transposed_g + skipped,
-                    .b_stride = stride,
-                    .c = cotangents,
-                    .c_stride = stride});
+    task.multiply({.rows = scores.keys,
+                   .columns = scores.queries,
+                   .depth = a.value_width,
+                   .a = task.values().from(first_key, 0),
+                   .b = transposed_g + skipped,
+                   .b_stride = stride,
+                   .c = cotangents,
+                   .c_stride = stride});
     differentiate_scores(scores, cotangents, lse + skipped, expected + skipped);
     add({.rows = scores.keys,
          .columns = a.value_width,
@@ -143,7 +143,12 @@ void attention_backward(const Attention& a, const AttentionInputs& inputs,
   const KeySums layout(a);
   const int64_t parts = choose_parts(a);
   const auto run_task = [&](int64_t index, float* key_sums) {
-    const AttentionTask task(a, inputs, index, parts);
+    AttentionTask task(a, inputs, index, parts);
+    task.anticipate(gradients.g, gradients.g_strides, a.queries, a.heads, a.value_width);
+    task.anticipate(gradients.out, a.queries, a.heads, a.value_width);
+    task.anticipate(gradients.dq, a.queries, a.heads, a.key_width);
+    task.anticipate(gradients.dk, a.keys, a.key_heads, a.key_width);
+    task.anticipate(gradients.dv, a.keys, a.key_heads, a.value_width);
     std::fill_n(key_sums, layout.size, 0.0F);
     task.for_each_query_block([&](const QueryBlock& queries) {
       differentiate_block(a, inputs, gradients, task, queries, key_sums);

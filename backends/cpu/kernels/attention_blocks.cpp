@@ -50,6 +50,36 @@ AttentionTask::AttentionTask(const Attention& attention, const AttentionInputs& 
     keys_ = gather_rows(keys_, attention.keys, attention.key_width, key_scratch);
     values_ = gather_rows(values_, attention.keys, attention.value_width, value_scratch);
   }
+  anticipate(inputs.q, attention.q, attention.queries, attention.heads, attention.key_width);
+  anticipate(inputs.k, attention.k, attention.keys, attention.key_heads, attention.key_width);
+  anticipate(inputs.v, attention.v, attention.keys, attention.key_heads, attention.value_width);
+}
+
+void AttentionTask::anticipate(const float* data, const HeadStrides& strides, int64_t positions,
+                               int64_t heads, int64_t width) {
+  // Small operands are in cache already, and long heads would not stay there.
+  constexpr int64_t kCachedFloats = 64 << 10;
+  constexpr int64_t kLongHeadFloats = 32 << 10;
+  const Attention& a = attention_;
+  const int64_t head_floats = positions * width;
+  if (parts_ > 1 || a.batch * heads * head_floats <= kCachedFloats || head_floats > kLongHeadFloats) return;
+  const int64_t next = batch_ * a.key_heads + key_head_ + 1;
+  if (next == a.batch * a.key_heads) return;
+  const MatrixView head =
+      head_matrix(data, strides, next / a.key_heads, next % a.key_heads * (heads / a.key_heads));
+  upcoming_.at(upcoming_count_++) = Upcoming::block(head, positions, width);
+}
+
+void AttentionTask::multiply(BlockProduct product) {
+  constexpr int64_t kWorkPerByte = 32;
+  if (upcoming_count_ > 0) {
+    Upcoming& left = upcoming_[upcoming_count_ - 1];
+    const int64_t work = product.rows * product.columns * product.depth;
+    product.prefetch = true;
+    product.upcoming[0] = left.take(ceil_div(work, kWorkPerByte * left.run_bytes));
+    if (left.runs == 0) --upcoming_count_;
+  }
+  multiply_block(product);
 }
 
 // Blocks are dealt out in turn, because causal attention makes the later ones dearer.
@@ -66,7 +96,7 @@ void AttentionTask::for_each_query_block(FunctionRef<void(const QueryBlock&)> bo
 }
 
 void AttentionTask::for_each_score_block(const QueryBlock& queries,
-                                         FunctionRef<void(ScoreBlock, int64_t, int64_t)> body) const {
+                                         FunctionRef<void(ScoreBlock, int64_t, int64_t)> body) {
   const Attention& a = attention_;
   const int64_t stride = queries.stride;
   thread_local Scratch scratch;
@@ -94,14 +124,14 @@ void AttentionTask::for_each_score_block(const QueryBlock& queries,
                   .to_stride = stride});
       if (!any_visible({mask_buffer, count, scores.queries, stride}, a.mask_kind)) return;
     }
-    multiply_block({.rows = count,
-                    .columns = padded - skipped,
-                    .depth = a.key_width,
-                    .a = keys_.from(key, 0),
-                    .b = transposed_queries + skipped,
-                    .b_stride = stride,
-                    .c = scores.data,
-                    .c_stride = stride});
+    multiply({.rows = count,
+              .columns = padded - skipped,
+              .depth = a.key_width,
+              .a = keys_.from(key, 0),
+              .b = transposed_queries + skipped,
+              .b_stride = stride,
+              .c = scores.data,
+              .c_stride = stride});
     if (a.mask_kind != MaskKind::none) apply_mask(scores, mask_buffer, a.mask_kind);
     if (a.causal) hide_future(scores, diagonal + skipped - key);
     body(scores, key, skipped);

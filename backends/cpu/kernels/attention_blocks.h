@@ -5,6 +5,7 @@
 #include <weft/backends/cpu/kernels/score_blocks.h>
 #include <weft/core/function_ref.h>
 
+#include <array>
 #include <cstdint>
 
 // How both passes of attention walk their blocks, after Dao, "FlashAttention-2" (arXiv 2307.08691).
@@ -44,13 +45,23 @@ class AttentionTask {
   const MatrixView& keys() const { return keys_; }
   const MatrixView& values() const { return values_; }
 
+  /// Has `multiply` fetch the next task's part of an operand, which this thread will probably need next.
+  /// A head's rows are short and far apart, so the hardware does not see them coming.
+  void anticipate(const float* data, const HeadStrides& strides, int64_t positions, int64_t heads,
+                  int64_t width);
+  void anticipate(const float* dense, int64_t positions, int64_t heads, int64_t width) {
+    anticipate(dense, {positions * heads * width, heads * width, width}, positions, heads, width);
+  }
+
+  /// `multiply_block`, with a share of that fetching.
+  void multiply(BlockProduct product);
+
   void for_each_query_block(FunctionRef<void(const QueryBlock&)> body) const;
 
   /// Passes `body` the scaled and masked scores of each block of keys that some of `queries` can see.
   /// A block leaves out the first `skipped` queries, a whole number of vectors, which see none of its keys.
-  void for_each_score_block(
-      const QueryBlock& queries,
-      FunctionRef<void(ScoreBlock scores, int64_t first_key, int64_t skipped)> body) const;
+  void for_each_score_block(const QueryBlock& queries,
+                            FunctionRef<void(ScoreBlock scores, int64_t first_key, int64_t skipped)> body);
 
  private:
   const Attention& attention_;
@@ -61,6 +72,8 @@ class AttentionTask {
   int64_t parts_;
   MatrixView keys_;
   MatrixView values_;
+  std::array<Upcoming, 8> upcoming_;
+  size_t upcoming_count_ = 0;
 };
 
 }  // namespace weft::detail::cpu

@@ -23,7 +23,7 @@ struct Results {
         lse(all_lse + (batch * a.heads + head) * a.queries + first) {}
 };
 
-void attend_block(const Attention& a, const AttentionTask& task, const QueryBlock& queries,
+void attend_block(const Attention& a, AttentionTask& task, const QueryBlock& queries,
                   const Results& results) {
   const int64_t stride = queries.stride;
   thread_local Scratch scratch;
@@ -39,16 +39,16 @@ void attend_block(const Attention& a, const AttentionTask& task, const QueryBloc
 
   task.for_each_score_block(queries, [&](ScoreBlock scores, int64_t first_key, int64_t skipped) {
     absorb_scores(scores, softmax_from(skipped));
-    multiply_block({.rows = a.value_width,
-                    .columns = scores.queries,
-                    .depth = scores.keys,
-                    .a = task.values().from(first_key, 0).transposed(),
-                    .b = scores.data,
-                    .b_stride = stride,
-                    .c = sums + skipped,
-                    .c_stride = stride,
-                    .addend = sums + skipped,
-                    .addend_stride = stride});
+    task.multiply({.rows = a.value_width,
+                   .columns = scores.queries,
+                   .depth = scores.keys,
+                   .a = task.values().from(first_key, 0).transposed(),
+                   .b = scores.data,
+                   .b_stride = stride,
+                   .c = sums + skipped,
+                   .c_stride = stride,
+                   .addend = sums + skipped,
+                   .addend_stride = stride});
   });
   finish_softmax(softmax_from(0), results.lse);
   copy_block({.from = MatrixView{sums, stride}.transposed(),
@@ -136,7 +136,8 @@ void attention_forward(const Attention& a, const AttentionInputs& inputs, float*
   const int64_t parts = std::min(wanted, query_blocks_per_key_head(a));
   parallel_for_ranges(key_heads * parts, ceil_div(kTaskWork * parts, work), [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
-      const AttentionTask task(a, inputs, index, parts);
+      AttentionTask task(a, inputs, index, parts);
+      task.anticipate(out, a.queries, a.heads, a.value_width);
       task.for_each_query_block([&](const QueryBlock& queries) {
         attend_block(a, task, queries, {a, out, lse, task.batch(), queries.head, queries.first});
       });

@@ -27,6 +27,8 @@ void copy_contiguous_rows(const BlockCopy copy) {
     for_each_vector(copy.columns, [&](int64_t column, auto lanes) WEFT_INLINE_LAMBDA {
       const Floats values = lanes.load(from + column) * scale;
       float* to = column_address(copy, column) + row * copy.to_stride;
+      __builtin_prefetch(from + column + 2 * copy.from.row_stride);
+      __builtin_prefetch(to + 2 * copy.to_stride, 1);
       copy.pad ? store(values, to) : lanes.store(values, to);
     });
   }

@@ -2,6 +2,8 @@
 
 #include <weft/core/dtype.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -74,6 +76,14 @@ struct Upcoming {
     if (matrix.column_stride == 1) return {data, rows, columns * size, matrix.row_stride * size};
     return {data, columns, rows * size, matrix.column_stride * size};
   }
+
+  /// Splits off up to `count` runs from the front.
+  Upcoming take(int64_t count) {
+    const Upcoming front{data, std::min(count, runs), run_bytes, stride_bytes};
+    data += front.runs * stride_bytes;
+    runs -= front.runs;
+    return front;
+  }
 };
 
 /// c[rows, columns] = a[rows, depth] b[depth, columns] + addend, all f32.
@@ -91,7 +101,7 @@ struct BlockProduct {
   int64_t addend_stride = 0;
   /// Whether to fetch `c` and `upcoming` into cache meanwhile. Small products are faster without.
   bool prefetch = false;
-  Upcoming upcoming;
+  std::array<Upcoming, 2> upcoming;
 };
 void multiply_block(const BlockProduct& product);
 

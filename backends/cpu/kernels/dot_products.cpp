@@ -20,6 +20,8 @@ template <class T, int kFew>
 void dot_rows(const DotProducts p) {
   constexpr int kStreams = kLanes == 16 || kFew <= 2 ? 4 : 2;
   constexpr int64_t kElementsAhead = 1024 / sizeof(T);
+  const int64_t ahead =
+      p.depth >= kElementsAhead ? kElementsAhead : ceil_div(2 * kElementsAhead, p.depth) * p.many.row_stride;
   const auto* few = static_cast<const float*>(p.few.data);
   const int64_t stream_rows = ceil_div(p.many_rows, kStreams);
   for (int64_t step = 0; step < stream_rows; ++step) {
@@ -36,7 +38,7 @@ void dot_rows(const DotProducts p) {
     for_each_vector(p.depth, [&](int64_t at, auto lanes) WEFT_INLINE_LAMBDA {
 #pragma GCC unroll 4
       for (int s = 0; s < kStreams; ++s) {
-        __builtin_prefetch(many[s] + at + kElementsAhead, 0, 2);
+        __builtin_prefetch(many[s] + at + ahead, 0, 2);
         const Floats values = lanes.load(many[s] + at);
 #pragma GCC unroll 4
         for (int i = 0; i < kFew; ++i) {

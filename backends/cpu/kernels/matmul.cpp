@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
-#include <utility>
 
 namespace weft::detail::cpu {
 namespace {
@@ -100,6 +99,7 @@ Part choose_part(const Batch& batch, Part most, int64_t threads) {
   constexpr int64_t kOverhead = 24;
   // Threads never run quite alike, and smaller tasks let the faster take up the slack.
   constexpr double kExpectedWait = 0.1;
+  if (threads == 1) return most;
   const MatrixProduct& p = batch.first;
   const TileShape tile = tile_shape();
   const int64_t fewest_down = ceil_div(p.m, most.rows);
@@ -114,7 +114,10 @@ Part choose_part(const Batch& batch, Part most, int64_t threads) {
       const int64_t tasks = batch.count * ceil_div(p.m, part.rows) * ceil_div(p.n, part.columns);
       const double time = (static_cast<double>(ceil_div(tasks, threads)) + kExpectedWait) *
                           static_cast<double>((part.rows + kOverhead) * (part.columns + kOverhead));
-      if (time < best_time) std::tie(best, best_time) = std::pair(part, time);
+      if (time < best_time) {
+        best = part;
+        best_time = time;
+      }
     }
   }
   return best;
@@ -158,6 +161,44 @@ void multiply_halves(const MatrixProduct& p, Route route, const Blocking& blocki
   }
 }
 
+/// The largest part that makes sense: one block of b wide, and with room in cache for its sums when those
+/// are revisited or kept apart from c.
+Part largest_part(const MatrixProduct& p, Route route, const Blocking& blocking) {
+  const int64_t columns = route == Route::tiles && !blocking.streams_b ? blocking.columns : p.n;
+  if (p.a.dtype == DType::f32) return {p.m, columns};
+  return {std::min<int64_t>(p.m, 512), std::min<int64_t>(columns, p.m > 64 ? 512 : 4096)};
+}
+
+// The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.
+void multiply_batch(const Batch& batch) {
+  const MatrixProduct& whole = batch.first;
+  const Route route = choose_route(whole);
+  const Blocking blocking = route == Route::tiles ? choose_blocking(whole) : Blocking{};
+  const bool halves = widen_half(whole.a.dtype) != whole.a.dtype;
+  // A thin product takes as long as reading and writing its operands, whatever its arithmetic.
+  constexpr int64_t kThin = 8;
+  const int64_t work = std::max(whole.m, kThin) * std::max(whole.n, kThin) * (whole.k + 2 * kThin);
+  const int64_t threads =
+      in_parallel_for() ? 1 : std::clamp<int64_t>(batch.count * work / kTaskWork, 1, thread_count());
+  if (threads == 1 && !halves) {
+    for (int64_t index = 0; index < batch.count; ++index) multiply(batch[index], route, blocking);
+    return;
+  }
+
+  const Part part = choose_part(batch, largest_part(whole, route, blocking), threads);
+  const int64_t across = ceil_div(whole.n, part.columns);
+  const int64_t parts = ceil_div(whole.m, part.rows) * across;
+  const int64_t grain = parts > 1 ? 1 : ceil_div(kTaskWork, work);
+  parallel_for_ranges(batch.count * parts, grain, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      const int64_t place = index % parts;
+      const MatrixProduct p =
+          part_of(batch[index / parts], place / across * part.rows, place % across * part.columns, part);
+      halves ? multiply_halves(p, route, blocking) : multiply(p, route, blocking);
+    }
+  });
+}
+
 void fill_with_bias(const Matmul& product, const void* bias, void* c) {
   const int64_t row_bytes = product.n * size_of(product.dtype);
   for (int64_t row = 0; row < product.batch.elements() * product.m; ++row) {
@@ -172,39 +213,11 @@ void matmul(const Matmul& product, const void* a, const void* b, const void* bia
   if (product.batch.elements() * product.m * product.n == 0) return;
   if (product.k == 0) return fill_with_bias(product, bias, c);
   const Batch batch = make_batch(product, a, b, bias, c);
-  const MatrixProduct& whole = batch.first;
-  if (suits_onednn(whole) && multiply_with_onednn(whole)) {
+  if (suits_onednn(batch.first) && multiply_with_onednn(batch.first)) {
     for (int64_t index = 1; index < batch.count; ++index) multiply_with_onednn(batch[index]);
-    return;
+  } else {
+    multiply_batch(batch);
   }
-
-  // The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.
-  const Route route = choose_route(whole);
-  const Blocking blocking = route == Route::tiles ? choose_blocking(whole) : Blocking{};
-  const bool halves = widen_half(product.dtype) != product.dtype;
-  Part part{whole.m, route == Route::tiles && !blocking.streams_b ? blocking.columns : whole.n};
-  if (halves || route == Route::plain)
-    part = {std::min<int64_t>(part.rows, 512), std::min<int64_t>(part.columns, whole.m > 64 ? 512 : 4096)};
-
-  // A thin product takes as long as reading its operands, whatever its arithmetic.
-  const int64_t work =
-      std::max(whole.m, kLineFloats / 2) * std::max(whole.n, kLineFloats / 2) * (whole.k + kLineFloats);
-  const int64_t threads =
-      in_parallel_for() ? 1 : std::clamp<int64_t>(batch.count * work / kTaskWork, 1, thread_count());
-  if (threads > 1) part = choose_part(batch, part, threads);
-
-  const int64_t across = ceil_div(whole.n, part.columns);
-  const int64_t parts = ceil_div(whole.m, part.rows) * across;
-  const int64_t count = batch.count * parts;
-  const int64_t grain = threads == 1 ? count : parts > 1 ? 1 : ceil_div(kTaskWork, work);
-  parallel_for_ranges(count, grain, [&](int64_t first, int64_t last) {
-    for (int64_t index = first; index < last; ++index) {
-      const int64_t place = index % parts;
-      const MatrixProduct p =
-          part_of(batch[index / parts], place / across * part.rows, place % across * part.columns, part);
-      halves ? multiply_halves(p, route, blocking) : multiply(p, route, blocking);
-    }
-  });
 }
 
 }  // namespace weft::detail::cpu

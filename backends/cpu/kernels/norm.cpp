@@ -31,35 +31,46 @@ struct Statistics {
   }
 };
 
-HWY_INLINE Statistics measure(const Norm& norm, const float* x) {
+constexpr int64_t kGroup = 8;
+
+/// Measures up to `kGroup` rows a stage at a time. One row alone is a long chain of sums, a square root
+/// and a division, each waiting for the last.
+HWY_NOINLINE std::array<Statistics, kGroup> measure(const Norm& norm, const float* x, int64_t count) {
   const int64_t width = norm.rows.width;
   const float share = 1 / static_cast<float>(width);
-  Statistics statistics;
-  if (norm.centered) {
-    statistics.rough_mean =
-        share * row_sum(width, [&](int64_t i, auto lanes) WEFT_INLINE_LAMBDA { return lanes.load(x + i); });
+  std::array<Statistics, kGroup> group;
+  std::array<std::array<float, 2>, kGroup> moments;
+  for (int64_t row = 0; norm.centered && row < count; ++row) {
+    group[row].rough_mean = share * row_sum(width, [&](int64_t i, auto lanes) WEFT_INLINE_LAMBDA {
+                              return lanes.load(x + row * width + i);
+                            });
   }
-  const auto [sum, squares] = row_sums<2>(width, [&](int64_t i, auto lanes) WEFT_INLINE_LAMBDA {
-    const Floats difference = lanes.load(x + i) - splat(statistics.rough_mean);
-    return std::array{difference, difference * difference};
-  });
-  if (norm.centered) statistics.correction = share * sum;
-  const float variance = std::max(share * squares - statistics.correction * statistics.correction, 0.0F);
-  statistics.inverse_deviation = 1 / std::sqrt(variance + norm.eps);
-  return statistics;
+  for (int64_t row = 0; row < count; ++row) {
+    moments[row] = row_sums<2>(width, [&](int64_t i, auto lanes) WEFT_INLINE_LAMBDA {
+      const Floats difference = lanes.load(x + row * width + i) - splat(group[row].rough_mean);
+      return std::array{difference, difference * difference};
+    });
+  }
+  for (int64_t row = 0; row < count; ++row) {
+    const auto [sum, squares] = moments[row];
+    const float correction = norm.centered ? share * sum : 0;
+    group[row].correction = correction;
+    group[row].inverse_deviation =
+        1 / std::sqrt(std::max(share * squares - correction * correction, 0.0F) + norm.eps);
+  }
+  return group;
 }
 
-/// Calls `body(offset, statistics)` for each row. Measuring several rows first lets the processor overlap
-/// their long chains of sums, square roots and divisions.
+/// Calls `body(offset, statistics)` for each row.
 template <class Body>
 HWY_INLINE void for_each_measured_row(const Norm& norm, const float* x, int64_t first, int64_t last,
                                       const Body& body) {
-  constexpr int64_t kGroup = 4;
-  for (; first < last; first += kGroup) {
-    const int64_t count = std::min(kGroup, last - first);
-    std::array<Statistics, kGroup> group;
-    for (int64_t i = 0; i < count; ++i) group[i] = measure(norm, x + (first + i) * norm.rows.width);
-    for (int64_t i = 0; i < count; ++i) body((first + i) * norm.rows.width, group[i]);
+  const int64_t width = norm.rows.width;
+  const int64_t step = width <= 512 ? kGroup : 1;  // a group must stay in the first-level cache
+  for (; first < last; first += step) {
+    const int64_t count = std::min(step, last - first);
+    const std::array group = measure(norm, x + first * width, count);
+    for (int64_t i = 0; i < count; ++i) body((first + i) * width, group[i]);
   }
 }
 

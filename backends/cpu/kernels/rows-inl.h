@@ -51,6 +51,7 @@ template <size_t kCount, class Terms>
 HWY_INLINE std::array<float, kCount> row_sums(int64_t width, const Terms& terms) {
   constexpr int64_t kStretch = 64 * kLanes;
   std::array<double, kCount> totals{};
+  std::array<float, kCount> rounded{};
   for (int64_t first = 0; first < width; first += kStretch) {
     Floats sums[kCount];
 #pragma GCC unroll 4
@@ -61,9 +62,11 @@ HWY_INLINE std::array<float, kCount> row_sums(int64_t width, const Terms& terms)
       for (size_t s = 0; s < kCount; ++s) sums[s] += lanes.fill_rest(values[s], 0);
     });
 #pragma GCC unroll 4
-    for (size_t s = 0; s < kCount; ++s) totals[s] += hn::ReduceSum(kFloats, sums[s]);
+    for (size_t s = 0; s < kCount; ++s) rounded[s] = hn::ReduceSum(kFloats, sums[s]);
+    if (width <= kStretch) return rounded;
+#pragma GCC unroll 4
+    for (size_t s = 0; s < kCount; ++s) totals[s] += rounded[s];
   }
-  std::array<float, kCount> rounded{};
 #pragma GCC unroll 4
   for (size_t s = 0; s < kCount; ++s) rounded[s] = static_cast<float>(totals[s]);
   return rounded;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 // Goto and van de Geijn, "Anatomy of high-performance matrix multiplication" (2008), with two changes.
 // Each thread packs its own blocks of b, so threads never wait for one another; and rows of a are read
@@ -11,9 +12,14 @@
 namespace weft::detail::cpu {
 namespace {
 
-int64_t second_level_cache_floats() {
-  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
-  return bytes / static_cast<int64_t>(sizeof(float));
+constexpr int64_t kFirstLevelFloats = 8 << 10;
+/// Operands this small are taken to be in cache already.
+constexpr int64_t kCachedFloats = 64 << 10;
+
+/// The room for a block of b, which shares the second-level cache with the next block and with a and c.
+int64_t block_floats() {
+  static const int64_t bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 128 << 10, 512 << 10);
+  return bytes / size_of(DType::f32);
 }
 
 /// The size, a multiple of `step`, that cuts `count` into the fewest even blocks of about `most`.
@@ -57,14 +63,51 @@ MatrixView pack_a(MatrixView source, int64_t rows, int64_t depth) {
   return {.data = packed, .row_stride = stride};
 }
 
+/// What to fetch while the block of b at depth `at` and `column` is in use.
+class Lookahead {
+ public:
+  Lookahead(const MatrixProduct& p, const Blocking& blocking, int64_t at, int64_t column)
+      : p_(p), blocking_(blocking), at_(at) {
+    const bool last_depth = at + blocking.depth >= p.k;
+    const int64_t next_at = last_depth ? 0 : at + blocking.depth;
+    const int64_t next_column = last_depth ? column + blocking.columns : column;
+    if (next_column >= p.n) return;
+    first_of_next_a_ = chunk_of_a(0, next_at);
+    next_b_ = Upcoming::block(p.b.from(next_at, next_column), std::min(blocking.depth, p.k - next_at),
+                              std::min(blocking.columns, p.n - next_column));
+  }
+
+  /// The chunk of a that follows the one at `row`, and a share of the next block of b.
+  std::array<Upcoming, 2> during_chunk(int64_t row) {
+    constexpr int64_t kFetchingChunks = 8;  // any sooner, and the next block would crowd out this one
+    const int64_t chunks_left = ceil_div(p_.m - row, blocking_.rows);
+    std::array<Upcoming, 2> upcoming;
+    if (!blocking_.streams_b)
+      upcoming[0] = chunks_left > 1 ? chunk_of_a(row + blocking_.rows, at_) : first_of_next_a_;
+    if (chunks_left <= kFetchingChunks) upcoming[1] = next_b_.take(ceil_div(next_b_.runs, chunks_left));
+    return upcoming;
+  }
+
+ private:
+  Upcoming chunk_of_a(int64_t row, int64_t at) const {
+    return Upcoming::block(p_.a.from(row, at), std::min(blocking_.rows, p_.m - row),
+                           std::min(blocking_.depth, p_.k - at));
+  }
+
+  const MatrixProduct& p_;
+  const Blocking& blocking_;
+  int64_t at_;
+  Upcoming first_of_next_a_;
+  Upcoming next_b_;
+};
+
 /// Adds to c what the block of b at depth `at` and `column` contributes.
 void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t at, int64_t column) {
-  constexpr int64_t kFirstLevelFloats = 8 << 10;
   const TileShape tile = tile_shape();
   BlockProduct block{.columns = std::min(blocking.columns, p.n - column),
                      .depth = std::min(blocking.depth, p.k - at),
                      .c_stride = p.c_stride,
-                     .prefetch = (p.m + p.n) * p.k + p.m * p.n > 8 * kFirstLevelFloats};
+                     .prefetch = (p.m + p.n) * p.k + p.m * p.n > kCachedFloats};
   if (reads_b_in_place(p, block.columns, tile)) {
     block.b = static_cast<const float*>(p.b.from(at, column).data);
     block.b_stride = p.b.row_stride;
@@ -73,20 +116,7 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
   }
   const bool packs_a = p.a.dtype != DType::f32 || (p.a.column_stride != 1 && p.m * p.k > kFirstLevelFloats);
 
-  const bool last_depth = at + block.depth == p.k;
-  const int64_t next_at = last_depth ? 0 : at + block.depth;
-  const int64_t next_column = last_depth ? column + block.columns : column;
-  const int64_t next_depth = std::min(blocking.depth, p.k - next_at);
-  const auto upcoming = [&](int64_t next_row) -> Upcoming {
-    const int64_t rows = blocking.rows;
-    if (next_row < p.m)
-      return Upcoming::block(p.a.from(next_row, at), std::min(rows, p.m - next_row), block.depth);
-    if (next_column == p.n) return {};
-    if (!blocking.streams_b) return Upcoming::block(p.a.from(0, next_at), std::min(rows, p.m), next_depth);
-    return Upcoming::block(p.b.from(next_at, next_column), next_depth,
-                           std::min(blocking.columns, p.n - next_column));
-  };
-
+  Lookahead lookahead(p, blocking, at, column);
   for (int64_t row = 0; row < p.m; row += blocking.rows) {
     block.rows = std::min(blocking.rows, p.m - row);
     block.a = packs_a ? pack_a(p.a.from(row, at), block.rows, block.depth) : p.a.from(row, at);
@@ -97,7 +127,7 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
     } else if (p.bias != nullptr) {
       block.addend = static_cast<const float*>(p.bias) + column;
     }
-    if (block.prefetch) block.upcoming = upcoming(row + block.rows);
+    if (block.prefetch) block.upcoming = lookahead.during_chunk(row);
     multiply_block(block);
   }
 }
@@ -105,20 +135,24 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
 }  // namespace
 
 Blocking choose_blocking(const MatrixProduct& p) {
-  constexpr int64_t kStreamingRows = 128;
   constexpr int64_t kChunkRows = 48;  // whole tiles, and whole cache lines of a transposed a
   const TileShape tile = tile_shape();
   const bool a_is_transposed = p.a.column_stride != 1;
-  if (p.m <= kStreamingRows && !a_is_transposed && p.n * p.k > kStreamingRows * kStreamingRows * 4) {
-    // Small blocks, long in the direction in which b is contiguous, each fetched while the last is in use.
-    if (p.b.column_stride != 1) return {p.m, even_block(p.k, 768, kLineFloats), tile.columns, true};
-    if (p.m <= tile.rows) return {p.m, 16, 4096, true};
-    return {p.m, 64, 512, true};
+  if (p.n * p.k > kCachedFloats) {
+    // With few rows of a, b is taken in small blocks, long in the direction in which it is contiguous.
+    if (p.b.column_stride != 1) {
+      if (p.m <= 128 && !a_is_transposed) return {p.m, even_block(p.k, 768, kLineFloats), tile.columns, true};
+    } else if (p.m <= tile.rows) {
+      return {p.m, 16, 4096, true};
+    } else if (p.m <= 64) {
+      return {p.m, 64, 512, true};
+    }
   }
   // A transposed chunk is one short run for each step of depth, and too many runs a power of two apart
   // would evict one another.
   const int64_t depth = even_block(p.k, a_is_transposed ? 256 : 384, kLineFloats);
-  const int64_t fitting = std::min<int64_t>(second_level_cache_floats() * (50) / 100 / depth, 2048);
+  if (p.n <= tile.columns) return {kChunkRows, depth, p.n, false};
+  const int64_t fitting = std::min<int64_t>(block_floats() / depth, 2048);
   const int64_t columns = std::max<int64_t>(fitting / tile.columns, 1) * tile.columns;
   return {kChunkRows, depth, even_block(p.n, columns, tile.columns), false};
 }
