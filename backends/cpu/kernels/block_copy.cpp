@@ -95,7 +95,7 @@ HWY_INLINE void copy_square(const BlockCopy& copy, int64_t row, int64_t column, 
     float* to = column_address(copy, column) + row * copy.to_stride;
 #pragma GCC unroll 16
     for (size_t i = 0; i < kLanes; ++i, to += copy.to_stride) {
-      if (i < rows.count) lanes.store(square[i] * scale, to);
+      if (i < rows.count()) lanes.store(square[i] * scale, to);
     }
   };
   copy.pad || columns >= kLanes ? write(Whole{}) : write(Partial{static_cast<size_t>(columns)});
@@ -163,7 +163,7 @@ void sum_rows(const float* from, int64_t count, int64_t stride, int64_t width, f
 void narrow_floats(const float* from, int64_t count, DType dtype, uint16_t* to) {
   const auto narrow = [&]<class T>(hn::Rebind<T, FloatTag> tag, T* halves) HWY_ATTR {
     for_each_vector(count, [&](int64_t i, auto lanes) WEFT_INLINE_LAMBDA {
-      hn::StoreN(hn::DemoteTo(tag, lanes.load(from + i)), tag, halves + i, lanes.count);
+      hn::StoreN(hn::DemoteTo(tag, lanes.load(from + i)), tag, halves + i, lanes.count());
     });
   };
   if (dtype == DType::bf16) {

@@ -3,7 +3,6 @@
 #include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/backends/cpu/kernels/scratch.h>
 #include <weft/backends/cpu/threads.h>
-#include <weft/core/elements.h>
 
 #include <algorithm>
 #include <cstring>
@@ -46,14 +45,14 @@ struct Batch {
 
 /// Batch axes that share one b and continue the rows of a become part of m.
 Batch make_batch(const Matmul& layout, const void* a, const void* b, const void* bias, void* c) {
-  MatrixProduct p{layout.m,
-                  layout.n,
-                  layout.k,
-                  view(a, layout.dtype, layout.a, layout.m, layout.k),
-                  view(b, layout.dtype, layout.b, layout.k, layout.n),
-                  bias,
-                  c,
-                  layout.n};
+  MatrixProduct p{.m = layout.m,
+                  .n = layout.n,
+                  .k = layout.k,
+                  .a = view(a, layout.dtype, layout.a, layout.m, layout.k),
+                  .b = view(b, layout.dtype, layout.b, layout.k, layout.n),
+                  .bias = bias,
+                  .c = c,
+                  .c_stride = layout.n};
   int rank = layout.batch.rank();
   for (; rank > 0; --rank) {
     const int axis = rank - 1;
@@ -67,7 +66,7 @@ Batch make_batch(const Matmul& layout, const void* a, const void* b, const void*
   for (int axis = 0; axis < rank; ++axis) count *= layout.batch[axis];
   // A lone column of c is also a row, along which the tiles' vectors can lie.
   if (p.n == 1 && p.m > 1 && bias == nullptr && (p.a.column_stride != 1 || p.k == 1)) {
-    p = {1, p.m, p.k, p.b.transposed(), p.a.transposed(), nullptr, c, p.m};
+    p = {.m = 1, .n = p.m, .k = p.k, .a = p.b.transposed(), .b = p.a.transposed(), .c = c, .c_stride = p.m};
     return {p, layout.batch, layout.b.batch, layout.a.batch, rank, count};
   }
   return {p, layout.batch, layout.a.batch, layout.b.batch, rank, count};
@@ -76,13 +75,15 @@ Batch make_batch(const Matmul& layout, const void* a, const void* b, const void*
 Route choose_route(const MatrixProduct& p) {
   if (widen_half(p.a.dtype) != DType::f32) return Route::plain;
   if (p.k < kLineFloats) return Route::tiles;  // a dot product's final sum would outweigh the rest
-  if (p.m <= kFewRows && p.b.row_stride == 1 && (p.n >= p.m || p.a.column_stride != 1))
+  if (p.m <= kFewRows && p.b.row_stride == 1 && (p.n >= p.m || p.a.column_stride != 1)) {
     return Route::few_rows;
+  }
   if (p.n <= kFewRows && p.a.column_stride == 1) return Route::few_columns;
   return Route::tiles;
 }
 
-/// With AVX2 or AVX-512 the tiles are faster than oneDNN; without, oneDNN has kernels for more processors.
+/// With AVX2 or AVX-512 the tiles match oneDNN on large products and beat it on small and thin ones.
+/// Without, oneDNN may have a better kernel than the baseline's: it is twice as fast with plain AVX.
 bool suits_onednn(const MatrixProduct& p) {
   return active_isa() == Isa::portable && p.a.dtype == DType::f32 && std::min({p.m, p.n, p.k}) >= 64;
 }
@@ -166,7 +167,9 @@ void multiply_halves(const MatrixProduct& p, Route route, const Blocking& blocki
 Part largest_part(const MatrixProduct& p, Route route, const Blocking& blocking) {
   const int64_t columns = route == Route::tiles && !blocking.streams_b ? blocking.columns : p.n;
   if (p.a.dtype == DType::f32) return {p.m, columns};
-  return {std::min<int64_t>(p.m, 512), std::min<int64_t>(columns, p.m > 64 ? 512 : 4096)};
+  constexpr int64_t kSide = 512;
+  const int64_t rows = std::min(p.m, kSide);
+  return {rows, std::min(columns, kSide / rows * kSide)};
 }
 
 // The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.

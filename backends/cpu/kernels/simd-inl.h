@@ -40,6 +40,10 @@ HWY_INLINE hn::Vec<Tag> widen(Tag tag, V values) {
     return values;
   } else if constexpr (std::is_same_v<hn::TFromV<V>, uint8_t>) {
     return hn::ConvertTo(tag, hn::PromoteTo(hn::RebindToSigned<Tag>(), values));
+  } else if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> && kLanes < 8) {
+    // Without F16C, Highway reads infinity and NaN as finite numbers just beyond the largest f16.
+    const auto wide = hn::PromoteTo(tag, values);
+    return hn::IfThenElse(hn::Abs(wide) >= hn::Set(tag, 65536.0F), hn::Or(wide, hn::Inf(tag)), wide);
   } else {
     return hn::PromoteTo(tag, values);
   }
@@ -47,7 +51,7 @@ HWY_INLINE hn::Vec<Tag> widen(Tag tag, V values) {
 
 /// The lanes of a whole vector. With `Partial`, it lets one loop body serve a row and its remainder.
 struct Whole {
-  static constexpr size_t count = kLanes;
+  static constexpr size_t count() { return kLanes; }
 
   template <class T>
   HWY_INLINE Floats load(const T* from) const {
@@ -57,17 +61,18 @@ struct Whole {
   HWY_INLINE Floats fill_rest(Floats values, float /*filler*/) const { return values; }
 };
 
-/// The first `count` lanes. The others load as zero, and their memory is not touched.
+/// The first `used` lanes. The others load as zero, and their memory is not touched.
 struct Partial {
-  size_t count;
+  size_t used;
 
+  size_t count() const { return used; }
   template <class T>
   HWY_INLINE Floats load(const T* from) const {
-    return widen(kFloats, hn::LoadN(hn::Rebind<T, FloatTag>(), from, count));
+    return widen(kFloats, hn::LoadN(hn::Rebind<T, FloatTag>(), from, used));
   }
-  HWY_INLINE void store(Floats values, float* to) const { hn::StoreN(values, kFloats, to, count); }
+  HWY_INLINE void store(Floats values, float* to) const { hn::StoreN(values, kFloats, to, used); }
   HWY_INLINE Floats fill_rest(Floats values, float filler) const {
-    return hn::IfThenElse(hn::FirstN(kFloats, count), values, splat(filler));
+    return hn::IfThenElse(hn::FirstN(kFloats, used), values, splat(filler));
   }
 };
 

@@ -82,8 +82,9 @@ class Lookahead {
     constexpr int64_t kFetchingChunks = 8;  // any sooner, and the next block would crowd out this one
     const int64_t chunks_left = ceil_div(p_.m - row, blocking_.rows);
     std::array<Upcoming, 2> upcoming;
-    if (!blocking_.streams_b)
+    if (!blocking_.streams_b) {
       upcoming[0] = chunks_left > 1 ? chunk_of_a(row + blocking_.rows, at_) : first_of_next_a_;
+    }
     if (chunks_left <= kFetchingChunks) upcoming[1] = next_b_.take(ceil_div(next_b_.runs, chunks_left));
     return upcoming;
   }
@@ -141,26 +142,32 @@ Blocking choose_blocking(const MatrixProduct& p) {
   if (p.n * p.k > kCachedFloats) {
     // With few rows of a, b is taken in small blocks, long in the direction in which it is contiguous.
     if (p.b.column_stride != 1) {
-      if (p.m <= 128 && !a_is_transposed) return {p.m, even_block(p.k, 768, kLineFloats), tile.columns, true};
+      if (p.m <= 128 && !a_is_transposed) {
+        return {.rows = p.m,
+                .depth = even_block(p.k, 768, kLineFloats),
+                .columns = tile.columns,
+                .streams_b = true};
+      }
     } else if (p.m <= tile.rows) {
-      return {p.m, 16, 4096, true};
+      return {.rows = p.m, .depth = 16, .columns = 4096, .streams_b = true};
     } else if (p.m <= 64) {
-      return {p.m, 64, 512, true};
+      return {.rows = p.m, .depth = 64, .columns = 512, .streams_b = true};
     }
   }
   // A transposed chunk is one short run for each step of depth, and too many runs a power of two apart
   // would evict one another.
   const int64_t depth = even_block(p.k, a_is_transposed ? 256 : 384, kLineFloats);
-  if (p.n <= tile.columns) return {kChunkRows, depth, p.n, false};
+  if (p.n <= tile.columns) return {.rows = kChunkRows, .depth = depth, .columns = p.n};
   const int64_t fitting = std::min<int64_t>(block_floats() / depth, 2048);
   const int64_t columns = std::max<int64_t>(fitting / tile.columns, 1) * tile.columns;
-  return {kChunkRows, depth, even_block(p.n, columns, tile.columns), false};
+  return {.rows = kChunkRows, .depth = depth, .columns = even_block(p.n, columns, tile.columns)};
 }
 
 void multiply_by_tiles(const MatrixProduct& product, const Blocking& blocking) {
   for (int64_t column = 0; column < product.n; column += blocking.columns) {
-    for (int64_t at = 0; at < product.k; at += blocking.depth)
+    for (int64_t at = 0; at < product.k; at += blocking.depth) {
       multiply_by_block(product, blocking, at, column);
+    }
   }
 }
 

@@ -145,6 +145,29 @@ TEST(Matmul, RoundsHalvesOnlyOnce) {
   }
 }
 
+template <class T>
+void check_every_half(DType dtype) {
+  constexpr int64_t kCount = 1 << 16;
+  const T factor = T::from(1.5F);  // half of the products are ties
+  std::vector<T> b(kCount);
+  Doubles expected(kCount);
+  for (int64_t i = 0; i < kCount; ++i) {
+    b[i].bits = static_cast<uint16_t>(i);
+    expected[i] = T::from(factor.widen() * b[i].widen()).widen();
+  }
+  in_every_configuration([&] {
+    std::vector<T> c(kCount);
+    matmul({.dtype = dtype, .m = 1, .n = kCount, .k = 1}, &factor, b.data(), nullptr, c.data());
+    EXPECT_TRUE(close(converted<float>(c), expected, 0));
+    return std::vector<Floats>{};
+  });
+}
+
+TEST(Matmul, RoundsHalvesAsCastDoes) {
+  check_every_half<BFloat16>(DType::bf16);
+  check_every_half<Float16>(DType::f16);
+}
+
 TEST(Matmul, KeepsThePrecisionOfF64) {
   const Doubles a{1 + 0x1p-40, 2};
   const Doubles b{3, -1.5};
