@@ -150,8 +150,12 @@ Blocking choose_blocking(const MatrixProduct& p) {
       }
     } else if (p.m <= tile.rows) {
       return {.rows = p.m, .depth = 16, .columns = 4096, .streams_b = true};
-    } else if (p.m <= 64) {
-      return {.rows = p.m, .depth = 64, .columns = 512, .streams_b = true};
+    } else if (p.m <= 256) {
+      const int64_t columns = round_up(block_floats() / 256, tile.columns);  // leaves room for the next block
+      return {.rows = p.m,
+              .depth = p.m <= 64 ? 64 : 128,
+              .columns = even_block(p.n, columns, tile.columns),
+              .streams_b = true};
     }
   }
   // A transposed chunk is one short run for each step of depth, and too many runs a power of two apart
