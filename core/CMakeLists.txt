@@ -1,6 +1,36 @@
 target_sources(weft PRIVATE
+  backend.cpp
+  checks.cpp
+  device.cpp
   dtype.cpp
+  elements.cpp
   host_memory.cpp
+  print.cpp
   shape.cpp
+  tensor.cpp
   text.cpp
+  ir/attrs.cpp
+  ir/eager.cpp
+  ir/graph.cpp
+  ir/op.cpp
+  ir/trace.cpp
+  ops/activations.cpp
+  ops/arithmetic.cpp
+  ops/attention.cpp
+  ops/call.cpp
+  ops/common.cpp
+  ops/creation.cpp
+  ops/cross_entropy.cpp
+  ops/einsum.cpp
+  ops/gather.cpp
+  ops/joining.cpp
+  ops/logic.cpp
+  ops/math.cpp
+  ops/matmul.cpp
+  ops/movement.cpp
+  ops/normalization.cpp
+  ops/random.cpp
+  ops/reduction.cpp
+  ops/slicing.cpp
+  ops/sorting.cpp
 )

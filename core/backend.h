@@ -48,6 +48,10 @@ class Backend {
   virtual void upload(const void* host, void* device, int64_t bytes) = 0;
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
 
+  /// The host threads that it computes on.
+  virtual int thread_count() const { return 1; }
+  virtual void set_thread_count(int /*count*/) {}
+
   /// Rewrites `graph` in the ops that this back end has kernels for.
   virtual Closure lower(const Graph& graph) = 0;
   /// The executable keeps the captures of `lowered`: its callers pass only the other inputs.

@@ -29,6 +29,8 @@ constexpr int64_t size_of(DType dtype) {
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::bf16; }
 constexpr bool is_integer(DType dtype) { return dtype != DType::bool_ && !is_floating(dtype); }
+/// Whether it holds negative numbers.
+constexpr bool is_signed(DType dtype) { return dtype >= DType::i32; }
 
 /// The dtype of an operation on `a` and `b`: the smallest that holds both, except that any float
 /// beats any integer.

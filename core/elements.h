@@ -93,4 +93,7 @@ constexpr decltype(auto) with_element_type(DType dtype, F&& f) {
   return f.template operator()<double>();
 }
 
+/// `convert_element` over dense host arrays.
+void convert_elements(const void* source, DType from, void* destination, DType to, int64_t count);
+
 }  // namespace weft::detail

@@ -117,6 +117,12 @@ using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, Iot
                            PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
                            CrossEntropyAttrs, AttentionAttrs, CallAttrs>;
 
+/// The graph that a node with these attributes owns, or null.
+inline const Subgraph* subgraph_of(const Attrs& attrs) {
+  const auto* call = std::get_if<CallAttrs>(&attrs);
+  return call != nullptr ? &call->body : nullptr;
+}
+
 uint64_t hash_of(const Attrs& attrs);
 /// Such as "{axis=1, sizes=[2, 3]}"; empty for an op with no attributes.
 std::string describe(const Attrs& attrs);

@@ -139,6 +139,10 @@ struct OpDef {
   bool checks_indices = false;
   /// Whether its outputs are constant, or constant in steps, so that no gradient flows through it.
   bool blocks_gradient = false;
+  /// Whether its output is its input's elements in the same order, so that the two can share memory.
+  bool keeps_layout = false;
+  /// Whether its output is its first input with some elements changed, which a kernel can do in place.
+  bool updates_first_input = false;
 
   TensorTypes (*infer)(std::string_view name, TypeSpan inputs, const Attrs& attrs);
   /// The inputs' cotangents, written in ops so that they can be differentiated again. Missing or undefined
@@ -150,6 +154,13 @@ struct OpDef {
 };
 
 const OpDef& def_of(Op op);
+
+/// The types of the op's outputs. Throws if its inputs do not fit together.
+TensorTypes infer_types(const OpDef& op, TensorSpan inputs, const Attrs& attrs);
+
+/// The device that `inputs` share, or the default one if there are none. Throws in the name of `op` if they
+/// differ.
+Device device_of(std::string_view op, TensorSpan inputs);
 
 /// Runs the op now, or records it if a trace is open. Its inputs must share a device.
 Tensors apply_op(const OpDef& op, TensorSpan inputs, const Attrs& attrs = {});

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <weft/core/ir/op.h>
+
+#include <array>
+#include <span>
+
+// Each family's source file defines its ops beside the public functions that emit them.
+namespace weft::detail {
+
+std::span<const OpDef> activation_ops();
+std::span<const OpDef> arithmetic_ops();
+std::span<const OpDef> attention_ops();
+std::span<const OpDef> call_ops();
+std::span<const OpDef> cross_entropy_ops();
+std::span<const OpDef> gather_ops();
+std::span<const OpDef> joining_ops();
+std::span<const OpDef> logic_ops();
+std::span<const OpDef> math_ops();
+std::span<const OpDef> matmul_ops();
+std::span<const OpDef> movement_ops();
+std::span<const OpDef> normalization_ops();
+std::span<const OpDef> random_ops();
+std::span<const OpDef> reduction_ops();
+std::span<const OpDef> slicing_ops();
+std::span<const OpDef> sorting_ops();
+
+inline constexpr std::array kFamilies{
+    activation_ops, arithmetic_ops, attention_ops, call_ops,    cross_entropy_ops, gather_ops,
+    joining_ops,    logic_ops,      math_ops,      matmul_ops,  movement_ops,      normalization_ops,
+    random_ops,     reduction_ops,  slicing_ops,   sorting_ops,
+};
+
+}  // namespace weft::detail
