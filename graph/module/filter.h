@@ -5,16 +5,17 @@
 #include <concepts>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <typeinfo>
 
 namespace weft {
 namespace detail {
 struct FilterNode;
+struct Leaf;
 using KindTest = bool (*)(const Variable* variable);  // null stands for a plain tensor field
 }  // namespace detail
 
-/// Chooses leaves of a model: `of<Param> && !path("**.bias")`. A tied variable is chosen by any of its paths.
+/// Chooses leaves of a model: `of<Param> && !path("**.bias")`. A tied variable is one leaf with several
+/// paths: `path(p)` chooses it if any of them fits, and `!path(p)` if none does.
 ///
 /// `&&`, `||` and `!` combine filters, as do `&`, `|` and `~`.
 class Filter {
@@ -22,8 +23,7 @@ class Filter {
   constexpr Filter(detail::KindTest test, const std::type_info* kind) : test_(test), kind_(kind) {}
   explicit Filter(std::shared_ptr<const detail::FilterNode> node) : node_(std::move(node)) {}
 
-  /// Whether it chooses the leaf at `leaf_path`; `variable` is null for a plain tensor field.
-  bool matches(std::string_view leaf_path, const Variable* variable) const;
+  bool matches(const detail::Leaf& leaf) const;
 
   /// The filter as it would be written.
   friend std::string to_string(const Filter& filter);

@@ -22,7 +22,8 @@ struct Leaf {
   const std::string& path() const { return sites.front().path; }
   const Variable* variable() const { return sites.front().variable; }
   Tensor value() const { return field != nullptr ? *field : variable()->value(); }
-  bool matches(const Filter& filter) const;
+  /// What is stored, for its type and device: unlike `value`, no transform sees this and it never throws.
+  const Tensor& stored() const;
   /// Adds `value` to `state` under all of this leaf's paths.
   void add_to(State& state, Tensor value) const;
 };
@@ -32,5 +33,8 @@ std::vector<Leaf> leaves_of(TreeRef tree);
 
 /// The `Param`s that `filter` chooses. Throws in the name of `op` if there are none, or one is not a float.
 std::vector<Leaf> trainable_leaves(std::string_view op, TreeRef tree, const Filter& filter);
+
+/// The first few of `paths`, for an error message.
+std::string list_paths(const std::vector<std::string>& paths);
 
 }  // namespace weft::detail

@@ -199,7 +199,7 @@ struct Reflect<Kind> {
 template <>
 struct Reflect<ModeFlag> {
   static void walk(const ModeFlag& flag, Visitor& visitor, const Path& path) { visitor.mode(flag, path); }
-  static ModeFlag rebuild(const ModeFlag& flag, Rebuilder& /*rebuilder*/) { return ModeFlag(flag.get()); }
+  static ModeFlag rebuild(const ModeFlag& flag, Rebuilder& rebuilder) { return rebuilder.mode(flag); }
 };
 
 void walk_plain(const std::string& value, Visitor& visitor, const Path& path);
@@ -343,7 +343,11 @@ struct Reflect<std::unique_ptr<T>> : ReflectNullable<T> {
 };
 
 template <class T>
-struct Reflect<std::shared_ptr<T>> : ReflectNullable<T> {
+struct Reflect<std::shared_ptr<T>> {
+  static void walk(const std::shared_ptr<T>& pointer, Visitor& visitor, const Path& path) {
+    visitor.shared(pointer.get(), path);
+    ReflectNullable<T>::walk(pointer, visitor, path);
+  }
   static std::shared_ptr<T> rebuild(const std::shared_ptr<T>& pointer, Rebuilder& rebuilder) {
     using Object = std::remove_const_t<T>;
     if (!pointer) return nullptr;

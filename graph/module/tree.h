@@ -60,6 +60,8 @@ class Visitor {
   virtual void integer(std::string_view /*what*/, int64_t /*value*/, const Path& /*path*/) {}
   virtual void real(double /*value*/, const Path& /*path*/) {}
   virtual void text(std::string_view /*value*/, const Path& /*path*/) {}
+  /// A `shared_ptr`'s object or null. An object is walked next, however often it has been already.
+  virtual void shared(const void* /*object*/, const Path& /*path*/) {}
   virtual void opaque(const StaticValue& /*value*/, const Path& /*path*/) {}
 
  protected:
@@ -77,6 +79,7 @@ class Rebuilder {
 
   /// The copy of a plain tensor field: by default the same tensor.
   virtual Tensor tensor(const Tensor& original) { return original; }
+  virtual ModeFlag mode(const ModeFlag& original) { return ModeFlag(original.get()); }
   Tie variable(const Variable& original);
   /// Where the copy of the object behind a `shared_ptr` is remembered; null until it is made.
   std::shared_ptr<void>& copy_of(const void* object, const std::type_info& type);

@@ -36,17 +36,24 @@ struct JitStats {
 
 namespace detail {
 
+/// What a function returned when it was traced, kept as the pattern for later results.
+struct TracedResult {
+  std::shared_ptr<const void> owner;
+  TreeRef tree{};
+};
+
+/// Makes the stand-ins that a function is traced with, and then watches it run.
+class Stager : public Rebuilder {
+ public:
+  /// `stand_ins` has one entry per argument; its object is null if the function may consume it.
+  virtual void run(std::span<const TreeRef> stand_ins, FunctionRef<TracedResult()> function) = 0;
+};
+
 /// One call of a compiled function, with its C++ types erased.
 struct JitCall {
-  /// Takes the stand-ins that the function was given, as it left them, and what it returned.
-  /// A stand-in that it could not have changed has a null object.
-  using Finish =
-      FunctionRef<void(std::span<const TreeRef> stand_ins, std::shared_ptr<void> result, TreeRef tree)>;
-
-  const std::type_info& signature;
+  const std::type_info& types;
   std::span<const TreeRef> arguments;
-  /// Runs the function on stand-ins for the arguments, which the rebuilder makes.
-  FunctionRef<void(Rebuilder&, Finish)> trace;
+  FunctionRef<void(Stager&)> trace;
 };
 
 /// Everything about a compiled function that does not depend on its C++ types.
@@ -69,6 +76,11 @@ class JitCache {
 };
 
 bool inside_transform();
+
+/// Whether the caller still has the argument afterwards: it is an lvalue or a `std::tie`.
+template <class Arg>
+inline constexpr bool kIsBorrowed =
+    std::is_lvalue_reference_v<Arg> || !std::same_as<std::remove_cv_t<Arg>, Owned<Arg>>;
 
 /// Hands over `stand_in` as the caller handed over `Arg`.
 template <class Arg, class StandIn>
@@ -123,13 +135,14 @@ class Jitted {
   template <class... Args, class Use>
   auto erase_types(const Use& use, const std::remove_reference_t<Args>&... args) const {
     using Trees = std::array<detail::TreeRef, sizeof...(Args)>;
-    const auto trace = [&](detail::Rebuilder& rebuilder, detail::JitCall::Finish finish) {
-      std::tuple<detail::Owned<Args>...> stand_ins{detail::rebuild(args, rebuilder)...};
+    const auto trace = [&](detail::Stager& stager) {
+      std::tuple<detail::Owned<Args>...> stand_ins{detail::rebuild(args, stager)...};
       const auto run = [&](auto&... stand_in) {
-        const auto result = std::make_shared<Result<Args...>>(invoke(detail::lend<Args>(stand_in)...));
-        const Trees after{
-            (std::is_lvalue_reference_v<Args> ? detail::tree_ref(stand_in) : detail::TreeRef{})...};
-        finish(after, result, detail::tree_ref(*result));
+        const Trees kept{(detail::kIsBorrowed<Args> ? detail::tree_ref(stand_in) : detail::TreeRef{})...};
+        stager.run(kept, [&] {
+          const auto result = std::make_shared<Result<Args...>>(invoke(detail::lend<Args>(stand_in)...));
+          return detail::TracedResult{result, detail::tree_ref(*result)};
+        });
       };
       std::apply(run, stand_ins);
     };
@@ -158,7 +171,8 @@ class Jitted {
 /// Captured variables and train/eval modes stay live too. Everything else that `f` captures, tensors
 /// included, is frozen at the trace, so pass what changes as an argument.
 ///
-/// `f` may assign to variables, which are updated in place. It may not change its arguments in any other way.
+/// `f` may assign to variables, which are updated in place, and set modes. It may not change its arguments in
+/// any other way.
 template <class F>
 Jitted<F> jit(F f, const JitOptions& options = {}) {
   return {std::move(f), options};
