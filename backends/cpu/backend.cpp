@@ -1,0 +1,35 @@
+#include <weft/backends/cpu/backend.h>
+#include <weft/backends/cpu/executable.h>
+#include <weft/backends/cpu/threads.h>
+#include <weft/graph/compiler/fuse.h>
+#include <weft/graph/compiler/lower.h>
+#include <weft/graph/compiler/simplify.h>
+
+namespace weft::detail::cpu {
+namespace {
+
+class CpuBackend final : public HostBackend {
+ public:
+  int thread_count() const override { return cpu::thread_count(); }
+  void set_thread_count(int count) override { cpu::set_thread_count(count); }
+
+  Closure lower(const Graph& graph) override {
+    return detail::lower(simplify(graph), Device::cpu(), &claims);
+  }
+
+  std::shared_ptr<const Executable> compile(const Closure& lowered, const CompileOptions& options) override {
+    Plan plan =
+        plan_memory(fuse(lowered.graph, {.accepts = &accepts, .merge_loops = options.optimize}), options);
+    verify(plan.program);  // cheap, and a mistake here would otherwise be silent corruption
+    return std::make_shared<CpuExecutable>(std::move(plan), lowered);
+  }
+};
+
+}  // namespace
+
+Backend& backend() {
+  static Backend& instance = *new CpuBackend;  // never destroyed: static tensors may outlive any other object
+  return instance;
+}
+
+}  // namespace weft::detail::cpu

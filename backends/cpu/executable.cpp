@@ -1,0 +1,46 @@
+#include <weft/backends/cpu/executable.h>
+#include <weft/backends/cpu/threads.h>
+
+#include <array>
+
+namespace weft::detail::cpu {
+
+CpuExecutable::CpuExecutable(Plan plan, const Closure& lowered)
+    : plan_(std::move(plan)),
+      constants_(lowered.captures),
+      argument_count_(static_cast<int32_t>(lowered.graph.inputs.size() - constants_.size())) {
+  launches_.reserve(plan_.program.steps.size());
+  for (const Step& step : plan_.program.steps) {
+    launches_.push_back({prepare(step), step.inputs.size() + step.outputs.size()});
+    for (const View& view : step.inputs) locations_.push_back(locate(view));
+    for (const View& view : step.outputs) locations_.push_back(locate(view));
+  }
+}
+
+CpuExecutable::Location CpuExecutable::locate(const View& view) const {
+  if (view.buffer == kCountingBuffer) return {Location::kAbsolute, view.offset};
+  const int64_t offset = view.offset * size_of(view.dtype);
+  const BufferInfo& buffer = plan_.program.buffers[view.buffer];
+  if (buffer.role == BufferInfo::Role::temporary)
+    return {Location::kArena, plan_.offsets[view.buffer] + offset};
+  if (buffer.role == BufferInfo::Role::output) return {argument_count_ + buffer.position, offset};
+  if (buffer.position < argument_count_) return {buffer.position, offset};
+  const void* constant = data_of("compile", constants_[buffer.position - argument_count_]);
+  return {Location::kAbsolute, reinterpret_cast<intptr_t>(constant) + offset};
+}
+
+void CpuExecutable::run(std::span<void* const> addresses, void* arena) const {
+  const FlushDenormals flush;
+  std::array<std::byte*, kMaxKernelOperands> operands;
+  const Location* next = locations_.data();
+  for (const auto& [launch, operand_count] : launches_) {
+    for (size_t i = 0; i < operand_count; ++i) {
+      const auto [base, offset] = *next++;
+      const void* start = base >= 0 ? addresses[base] : (base == Location::kArena ? arena : nullptr);
+      operands[i] = std::bit_cast<std::byte*>(reinterpret_cast<intptr_t>(start) + offset);
+    }
+    launch(Operands(operands.data()));
+  }
+}
+
+}  // namespace weft::detail::cpu

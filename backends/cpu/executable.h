@@ -1,0 +1,45 @@
+#pragma once
+
+#include <weft/backends/cpu/launch.h>
+#include <weft/core/backend.h>
+#include <weft/graph/compiler/plan.h>
+
+#include <vector>
+
+namespace weft::detail::cpu {
+
+/// A plan with its kernels prepared. Running it is a walk down the list, working out addresses.
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(Plan plan, const Closure& lowered);
+
+  void run(std::span<void* const> addresses, void* arena) const override;
+  int64_t arena_bytes() const override { return plan_.arena_bytes; }
+  int64_t kernel_count() const override { return std::ssize(launches_); }
+  std::string describe() const override { return to_string(plan_); }
+
+ private:
+  /// An offset from one of the caller's addresses, from the arena, or from nothing.
+  struct Location {
+    static constexpr int32_t kArena = -1;
+    static constexpr int32_t kAbsolute = -2;
+
+    int32_t base;
+    intptr_t offset;
+  };
+
+  struct PreparedStep {
+    Launch launch;
+    size_t operand_count;
+  };
+
+  Location locate(const View& view) const;
+
+  Plan plan_;
+  std::vector<Tensor> constants_;
+  int32_t argument_count_;
+  std::vector<PreparedStep> launches_;
+  std::vector<Location> locations_;  // each step's operands in turn
+};
+
+}  // namespace weft::detail::cpu

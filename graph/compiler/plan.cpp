@@ -1,0 +1,160 @@
+#include <weft/graph/compiler/free_space.h>
+#include <weft/graph/compiler/plan.h>
+
+#include <algorithm>
+
+namespace weft::detail {
+namespace {
+
+using Role = BufferInfo::Role;
+
+/// Positions in the list of steps.
+struct Lifetime {
+  static constexpr int64_t kNever = -1;
+
+  int64_t first_write = kNever;
+  int64_t last_use = kNever;
+};
+
+std::vector<Lifetime> lifetimes_of(const Program& program) {
+  std::vector<Lifetime> lifetimes(program.buffers.size());
+  for (int64_t now = 0; const Step& step : program.steps) {
+    for (const View& view : step.inputs) {
+      if (view.buffer != kCountingBuffer) lifetimes[view.buffer].last_use = now;
+    }
+    for (const View& view : step.outputs) {
+      Lifetime& lifetime = lifetimes[view.buffer];
+      if (lifetime.first_write == Lifetime::kNever) lifetime.first_write = now;
+      lifetime.last_use = now;
+    }
+    ++now;
+  }
+  return lifetimes;
+}
+
+/// Whether `written` may have the address of `read` during `step`: a loop must read each element just where
+/// it is about to write.
+bool can_overwrite(const Step& step, BufferId read, BufferId written) {
+  if (!step.kernel) return false;
+  const auto target = std::ranges::find(step.outputs, written, &View::buffer);
+  if (step.kernel->reduction && target + 1 == step.outputs.end()) return false;
+  return std::ranges::all_of(step.inputs, [&](const View& view) {
+    if (view.buffer != read) return true;
+    for (int axis = 0; axis < view.shape.rank(); ++axis) {
+      if (view.shape[axis] > 1 && view.strides[axis] != target->strides[axis]) return false;
+    }
+    return view.offset == target->offset && size_of(view.dtype) == size_of(target->dtype);
+  });
+}
+
+/// An output that cannot be written over its input in time is built in the arena and copied there at the end.
+void make_donations_safe(Program& program, std::span<const Donation> donations) {
+  const std::vector<Lifetime> lifetimes = lifetimes_of(program);
+  int64_t last_check = Lifetime::kNever;
+  for (int64_t now = 0; now < std::ssize(program.steps); ++now) {
+    if (const OpDef* op = program.steps[now].op; op != nullptr && op->checks_indices) last_check = now;
+  }
+  std::vector<BufferId> output_buffers(program.buffers.size());
+  for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
+    if (program.buffers[id].role == Role::output) output_buffers[program.buffers[id].position] = id;
+  }
+
+  for (const Donation& donation : donations) {
+    const BufferId input = donation.input;
+    const BufferId output = output_buffers[donation.output];
+    const int64_t write = lifetimes[output].first_write;
+    const int64_t read = lifetimes[input].last_use;
+    if (write == Lifetime::kNever) continue;
+    if (write > last_check &&
+        (read < write || (read == write && can_overwrite(program.steps[write], input, output))))
+      continue;
+
+    const BufferId destination = program.add_buffer(BufferInfo(program.buffers[output]));
+    program.buffers[output].role = Role::temporary;
+    const int64_t bytes = program.buffers[output].bytes;
+    const TensorType words =
+        bytes % 4 == 0 ? TensorType{{bytes / 4}, DType::u32} : TensorType{{bytes}, DType::u8};
+    program.add_copy(View::dense(output, words), View::dense(destination, words));
+  }
+}
+
+class Planner {
+ public:
+  explicit Planner(Plan& plan, bool reuse)
+      : plan_(plan),
+        reuse_(reuse),
+        lifetimes_(lifetimes_of(plan.program)),
+        holds_memory_(lifetimes_.size()) {}
+
+  void run() {
+    plan_.offsets.resize(lifetimes_.size());
+    for (const Step& step : plan_.program.steps) {
+      // Inputs are released only after the outputs are placed: a kernel keeps reading them while it writes.
+      for (const View& view : step.outputs) place(view.buffer, step);
+      for (const View& view : step.inputs) release_if_dead(view.buffer);
+      for (const View& view : step.outputs) release_if_dead(view.buffer);
+      ++now_;
+    }
+    plan_.arena_bytes = space_.extent();
+  }
+
+ private:
+  int64_t bytes_of(BufferId buffer) const { return plan_.program.buffers[buffer].bytes; }
+
+  bool dies_now(BufferId buffer) const {
+    return reuse_ && buffer != kCountingBuffer && holds_memory_[buffer] &&
+           lifetimes_[buffer].last_use == now_;
+  }
+
+  void place(BufferId buffer, const Step& step) {
+    if (plan_.program.buffers[buffer].role != Role::temporary || lifetimes_[buffer].first_write != now_)
+      return;
+    const auto donor = std::ranges::find_if(step.inputs, [&](const View& input) {
+      return dies_now(input.buffer) && bytes_of(input.buffer) == bytes_of(buffer) &&
+             can_overwrite(step, input.buffer, buffer);
+    });
+    if (donor != step.inputs.end()) {
+      holds_memory_[donor->buffer] = false;
+      plan_.offsets[buffer] = plan_.offsets[donor->buffer];
+    } else {
+      plan_.offsets[buffer] = space_.take(bytes_of(buffer));
+    }
+    holds_memory_[buffer] = true;
+  }
+
+  void release_if_dead(BufferId buffer) {
+    if (!dies_now(buffer)) return;
+    holds_memory_[buffer] = false;
+    space_.give_back(plan_.offsets[buffer], bytes_of(buffer));
+  }
+
+  Plan& plan_;
+  bool reuse_;
+  std::vector<Lifetime> lifetimes_;
+  std::vector<bool> holds_memory_;
+  FreeSpace space_;
+  int64_t now_ = 0;
+};
+
+}  // namespace
+
+Plan plan_memory(Program program, const CompileOptions& options) {
+  make_donations_safe(program, options.donations);
+  Plan plan{.program = std::move(program)};
+  Planner(plan, options.optimize).run();
+  return plan;
+}
+
+std::string to_string(const Plan& plan) {
+  std::string text = concat(plan.program, "memory {\n");
+  for (size_t id = 0; id < plan.offsets.size(); ++id) {
+    const auto [role, position, bytes] = plan.program.buffers[id];
+    const std::string where = role == Role::temporary
+                                  ? concat("at ", plan.offsets[id])
+                                  : concat(role == Role::input ? "input " : "output ", position);
+    text += concat("  b", id, ": ", bytes, " bytes, ", where, '\n');
+  }
+  return concat(text, "  arena: ", plan.arena_bytes, " bytes\n}\n");
+}
+
+}  // namespace weft::detail
