@@ -30,6 +30,9 @@ target_compile_options(weft PRIVATE -fno-semantic-interposition -fno-math-errno 
 weft_enable_warnings(weft)
 
 add_subdirectory(core)
+add_subdirectory(graph)
+add_subdirectory(optim)
+add_subdirectory(nn)
 add_subdirectory(backends)
 add_subdirectory(io)
 

@@ -17,3 +17,7 @@
 #include <weft/nn/losses.h>
 #include <weft/nn/normalization.h>
 #include <weft/nn/rotary.h>
+#include <weft/optim/optimizer.h>
+#include <weft/optim/optimizers.h>
+#include <weft/optim/rules.h>
+#include <weft/optim/schedules.h>
