@@ -118,7 +118,7 @@ class Progress::Display {
 };
 
 Progress::Progress(std::string label, int64_t total, const ProgressOptions& options) {
-  if (total < 0) fail("Progress: '", label, "' has a total of ", total, "; it must be 0 or more");
+  if (total < 0) fail("Progress: \"", label, "\" has a total of ", total, "; it must be 0 or more");
   display_ = std::make_unique<Display>(std::move(label), total, options);
 }
 

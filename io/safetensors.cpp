@@ -28,7 +28,7 @@ auto naming_file(std::string_view complaint, const FilePath& path, const Work& w
   try {
     return work();
   } catch (const Error& error) {
-    fail(complaint, " '", path.string(), "': ", error.what());
+    fail(complaint, " \"", path.string(), "\": ", error.what());
   }
 }
 
@@ -151,7 +151,7 @@ void write_file(const FilePath& path, const State& state, const Metadata& metada
   file.write(std::as_bytes(std::span(text)));
   for (const StoredTensor* stored : order) {
     const Tensor on_host = to(state.at(stored->name), Device::cpu());
-    const void* elements = detail::data_of(detail::concat("tensor '", stored->name, "'"), on_host);
+    const void* elements = detail::data_of(detail::concat("tensor \"", stored->name, "\""), on_host);
     file.write({static_cast<const std::byte*>(elements), static_cast<size_t>(on_host.bytes())});
   }
   file.commit();

@@ -56,7 +56,7 @@ std::vector<int64_t> parse_counts(const std::string& subject, const Json& entry,
 }
 
 StoredTensor parse_tensor(const std::string& name, const Json& entry) {
-  const std::string subject = concat("tensor '", name, "'");
+  const std::string subject = concat("tensor \"", name, "\"");
   const std::vector<int64_t> sizes = parse_counts(subject, entry, "shape");
   if (sizes.size() > kMaxRank) fail(subject, " has ", sizes.size(), " axes; Weft allows ", kMaxRank);
   check_sizes(subject, sizes);
@@ -77,7 +77,7 @@ io::Metadata parse_metadata(const Json& entry) {
   io::Metadata metadata;
   for (const auto& [key, value] : entry.get_ref<const Json::object_t&>()) {
     if (!value.is_string())
-      fail("metadata '", key, "' is of type ", value.type_name(), "; it must be a string");
+      fail("metadata \"", key, "\" is of type ", value.type_name(), "; it must be a string");
     metadata.emplace(key, value.get<std::string>());
   }
   return metadata;
@@ -93,7 +93,7 @@ class EntryReader {
   bool operator()(int depth, Json::parse_event_t event, const Json& parsed) {
     using enum Json::parse_event_t;
     if (depth == 0 && (event == value || event == array_start)) fail("its header is not a JSON object");
-    if (depth > kDeepestValue) fail("'", name_, "' is nested more deeply than the format allows");
+    if (depth > kDeepestValue) fail("\"", name_, "\" is nested more deeply than the format allows");
     if (depth == 2 && event == key) note_field(parsed.get<std::string>());
     if (depth != 1 || event == object_start) return true;
 
@@ -104,7 +104,7 @@ class EntryReader {
     if (event == object_end) {
       end_entry(parsed);
     } else if (name_ != kMetadataKey || !parsed.is_null()) {
-      fail("'", name_, "' in its header is not a JSON object");
+      fail("\"", name_, "\" in its header is not a JSON object");
     }
     return false;
   }
@@ -113,13 +113,13 @@ class EntryReader {
   static constexpr int kDeepestValue = 3;  // a size, in a shape, in a tensor, in the header
 
   void begin_entry(std::string name) {
-    if (!names_.insert(name).second) fail("its header lists '", name, "' twice");
+    if (!names_.insert(name).second) fail("its header lists \"", name, "\" twice");
     name_ = std::move(name);
     fields_.clear();
   }
 
   void note_field(const std::string& field) {
-    if (!fields_.insert(field).second) fail("'", name_, "' lists \"", field, "\" twice");
+    if (!fields_.insert(field).second) fail("\"", name_, "\" lists \"", field, "\" twice");
   }
 
   void end_entry(const Json& entry) {
@@ -141,9 +141,9 @@ void check_coverage(std::vector<StoredTensor> tensors, int64_t data_bytes) {
   int64_t covered = 0;
   std::string_view previous;
   for (const StoredTensor& tensor : tensors) {
-    if (tensor.offset < covered) fail("tensors '", previous, "' and '", tensor.name, "' overlap");
+    if (tensor.offset < covered) fail("tensors \"", previous, "\" and \"", tensor.name, "\" overlap");
     if (tensor.offset > covered) {
-      fail("no tensor owns the ", tensor.offset - covered, " bytes before '", tensor.name, "'");
+      fail("no tensor owns the ", tensor.offset - covered, " bytes before \"", tensor.name, "\"");
     }
     covered += tensor.bytes();
     previous = tensor.name;
@@ -190,7 +190,7 @@ std::string format_safetensors_header(const SafetensorsHeader& header) {
   }
   for (const StoredTensor& tensor : header.tensors) {
     if (tensor.name == kMetadataKey)
-      fail("the format reserves the name '", kMetadataKey, "'; rename that tensor");
+      fail("the format reserves the name \"", kMetadataKey, "\"; rename that tensor");
     entries.push_back(concat(json_string(tensor.name), R"(:{"dtype":")", tensor.type.name, R"(","shape":[)",
                              join(tensor.shape, ","), R"(],"data_offsets":[)", tensor.offset, ',',
                              tensor.offset + tensor.bytes(), "]}"));

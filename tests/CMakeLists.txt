@@ -15,3 +15,4 @@ add_subdirectory(io)
 add_subdirectory(scripts)
 
 add_subdirectory(backends/cpu/kernels)
+add_subdirectory(budget)

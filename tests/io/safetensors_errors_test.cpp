@@ -72,23 +72,24 @@ TEST_F(BadSafetensors, SizesBeyondTheFileAllocateNothing) {
 
 TEST_F(BadSafetensors, TensorsThatDoNotCoverTheDataExactly) {
   const std::string first = entry("a", "F32", "[2]", "[0,8]");
-  expect_refused(header(first, entry("b", "F32", "[2]", "[4,12]")), 12, "'a' and 'b' overlap");
-  expect_refused(header(first, entry("b", "F32", "[2]", "[0,8]")), 8, "'a' and 'b' overlap");
-  expect_refused(header(first, entry("b", "F32", "[1]", "[11,15]")), 15, "the 3 bytes before 'b'");
+  expect_refused(header(first, entry("b", "F32", "[2]", "[4,12]")), 12, "\"a\" and \"b\" overlap");
+  expect_refused(header(first, entry("b", "F32", "[2]", "[0,8]")), 8, "\"a\" and \"b\" overlap");
+  expect_refused(header(first, entry("b", "F32", "[1]", "[11,15]")), 15, "the 3 bytes before \"b\"");
   expect_refused(header(first), 13, "last 5 bytes");
-  expect_refused(header(entry("a", "F32", "[3]", "[0,8]")), 8, "'a' is F32[3] and needs 12 bytes");
+  expect_refused(header(entry("a", "F32", "[3]", "[0,8]")), 8, "\"a\" is F32[3] and needs 12 bytes");
   expect_refused(header(entry("a", "F32", "[2]", "[8,0]")), 8, "data_offsets are [8, 0]");
 }
 
 TEST_F(BadSafetensors, ARepeatedKey) {
-  expect_refused(header(entry("a", "U8", "[1]", "[0,1]"), entry("a", "U8", "[1]", "[1,2]")), 2, "'a' twice");
+  expect_refused(header(entry("a", "U8", "[1]", "[0,1]"), entry("a", "U8", "[1]", "[1,2]")), 2,
+                 "\"a\" twice");
   expect_refused(R"({"a":{"dtype":"U8","dtype":"I8","shape":[1],"data_offsets":[0,1]}})", 1,
                  "\"dtype\" twice");
 }
 
 TEST_F(BadSafetensors, ADTypeThatWeftLacks) {
-  expect_refused(header(entry("a", "F8_E4M3", "[1]", "[0,1]")), 1, "'a' has dtype F8_E4M3");
-  expect_refused(header(entry("a", "U64", "[1]", "[0,8]")), 8, "'a' has dtype U64");
+  expect_refused(header(entry("a", "F8_E4M3", "[1]", "[0,1]")), 1, "\"a\" has dtype F8_E4M3");
+  expect_refused(header(entry("a", "U64", "[1]", "[0,8]")), 8, "\"a\" has dtype U64");
 }
 
 TEST_F(BadSafetensors, AMalformedHeader) {
@@ -99,12 +100,12 @@ TEST_F(BadSafetensors, AMalformedHeader) {
     expect_refused(text, 0, "not a JSON object");
   }
   for (const char* shape : {"3", "[-1]", "[1.5]", "[\"1\"]", "[[]]", "[9223372036854775808]"}) {
-    expect_refused(header(entry("a", "U8", shape, "[0,1]")), 1, "'a' needs a \"shape\"");
+    expect_refused(header(entry("a", "U8", shape, "[0,1]")), 1, "\"a\" needs a \"shape\"");
   }
   expect_refused(header(entry("a", "U8", "[1,1,1,1,1,1,1,1,1]", "[0,1]")), 1, "9 axes");
   expect_refused(header(entry("a", "U8", "[1]", "[0]")), 1, "1 data_offsets");
   expect_refused(R"({"a":{"shape":[1],"data_offsets":[0,1]}})", 1, "needs a \"dtype\"");
-  expect_refused(R"({"__metadata__":{"step":3}})", 0, "metadata 'step' is of type number");
+  expect_refused(R"({"__metadata__":{"step":3}})", 0, "metadata \"step\" is of type number");
   expect_refused(R"({"a":{"shape":)" + std::string(100'000, '['), 0, "nested");
 }
 

@@ -76,15 +76,15 @@ TEST_F(SavedModel, ATiedWeightLoadsFromEitherPathOrFromBothIfTheyAgree) {
 TEST_F(SavedModel, ATiedWeightUnderNeitherPathIsAnErrorNamingBoth) {
   io::save_safetensors(file, {});
   Tied model = make_tied(7);
-  EXPECT_ERROR(load(model, io::load_safetensors(file)), "'a'", "'b'");
+  EXPECT_ERROR(load(model, io::load_safetensors(file)), "\"a\"", "\"b\"");
 }
 
 TEST_F(SavedModel, TiedPathsThatDisagreeAreAnErrorNamingBoth) {
   io::save_safetensors(file, {{"a", scalar(2)}, {"b", scalar(3)}});
   Tied model = make_tied(7);
 
-  EXPECT_ERROR(update(model, io::load_safetensors(file)), "'a'", "'b'");
-  EXPECT_ERROR(load(model, io::load_safetensors(file)), "'a'", "'b'");
+  EXPECT_ERROR(update(model, io::load_safetensors(file)), "\"a\"", "\"b\"");
+  EXPECT_ERROR(load(model, io::load_safetensors(file)), "\"a\"", "\"b\"");
   expect_both(model, 7);
 }
 
