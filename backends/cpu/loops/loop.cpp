@@ -18,8 +18,11 @@ constexpr int64_t kMostTasks = 256;
 constexpr int64_t kTransposeSide = 64;
 // A long reduction is cut into pieces with totals of their own. That divides it among threads, and keeps
 // rounding errors from growing with its length.
-constexpr int64_t kShortestPiece = 16'384;
-constexpr int64_t kTermsPerPieceTotal = 32;
+constexpr int64_t kUsualPiece = 16'384;
+constexpr int64_t kFewestTermsPerTotal = 32;
+constexpr int64_t kMostTermsPerTotal = 128;
+// Along a row, each lane of a vector keeps a total of its own.
+constexpr int64_t kTotalsPerRow = 8;
 
 using Addresses = std::array<std::byte*, kMaxKernelOperands>;
 
@@ -169,12 +172,14 @@ void Loop::reduce(std::byte* const* operands, Reduction kind) const {
   }
   const int64_t slab = shape_.elements() / slabs;
   const int64_t slab_bytes = width * size_of(result_dtype_);
-  const int64_t piece = tidy(std::max(kShortestPiece, kTermsPerPieceTotal * width), columns());
+  const bool keeps_columns = strides(shape_.rank() - 1)[result] != 0;
+  const int64_t longest_piece = kMostTermsPerTotal * width * (keeps_columns ? 1 : kTotalsPerRow);
+  const int64_t piece = tidy(std::clamp(kUsualPiece, kFewestTermsPerTotal * width, longest_piece), columns());
   const int64_t pieces = divide_up(slab, piece);
 
   if (pieces == 1) {
     fill_identity(kind, result_dtype_, operands[result], slabs * width);
-    if (slabs == 1 && strides(shape_.rank() - 1)[result] != 0) {
+    if (slabs == 1 && keeps_columns) {
       const int64_t strip = tidy(std::max<int64_t>(grain_ / (slab / columns()), 1024), columns());
       parallel_for_ranges(columns(), strip,
                           [&](int64_t begin, int64_t end) { run(operands, {0, slab}, {begin, end}); });
