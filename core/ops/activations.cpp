@@ -31,9 +31,10 @@ Tensors define_gelu_backward(TensorSpan inputs, const Attrs& attrs) {
   const bool tanh_form = std::get<GeluAttrs>(attrs).tanh_form;
   const Tensor& x = inputs[1];
   const Tensor gate = gelu_gate(x, tanh_form);
-  const Tensor gate_slope = tanh_form ? gate * (1 - gate) * (kGeluLinear + 3 * kGeluCubic * square(x))
-                                      : kNormalDensityAtZero * exp(-0.5 * square(x));
-  return {inputs[0] * (gate + x * gate_slope)};
+  if (!tanh_form) return {inputs[0] * (gate + x * (kNormalDensityAtZero * exp(-0.5 * square(x))))};
+  // This is 0 wherever x^2 could overflow, so it enters each product first.
+  const Tensor damped = gate * (1 - gate) * x;
+  return {inputs[0] * (gate + (kGeluLinear * damped + 3 * kGeluCubic * (damped * x * x)))};
 }
 
 Tensors define_softmax(TensorSpan inputs, const Attrs& attrs) {

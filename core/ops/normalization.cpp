@@ -11,8 +11,14 @@ struct Standardized {
   Tensor scale;  // [..., 1]: what the deviations were multiplied by
 };
 
+/// The second pass removes the mean's rounding error, which a small variance would magnify.
+Tensor deviations_from_mean(const Tensor& x) {
+  const Tensor rough = x - mean(x, -1, true);
+  return rough - mean(rough, -1, true);
+}
+
 Standardized standardize(const Tensor& x, const Tensor& eps, bool centered) {
-  const Tensor deviations = centered ? x - mean(x, -1, true) : x;
+  const Tensor deviations = centered ? deviations_from_mean(x) : x;
   const Tensor scale = rsqrt(mean(square(deviations), -1, true) + eps);
   return {deviations * scale, scale};
 }
