@@ -65,6 +65,8 @@ Tensor operator>(Operand a, Operand b) { return b < a; }
 Tensor operator>=(Operand a, Operand b) { return b <= a; }
 
 Tensor operator~(const Tensor& x) {
+  if (is_floating(x.dtype()))
+    fail("~: got ", type_of(x), ", but needs integers or bools; compare or cast it first");
   if (x.dtype() == DType::bool_) return x ^ true;
   return x ^ (is_signed(x.dtype()) ? -1 : (int64_t{1} << (8 * size_of(x.dtype()))) - 1);
 }

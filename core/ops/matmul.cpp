@@ -1,5 +1,7 @@
 #include <weft/core/ops/common.h>
 
+#include <algorithm>
+
 namespace weft {
 
 using namespace detail;
@@ -61,6 +63,12 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.shape(-1) != rows_of_b) {
     fail("matmul: cannot multiply shapes ", a.shape(), " and ", b.shape(), ": the first has ", a.shape(-1),
          " columns and the second ", rows_of_b, " rows; they must be equal, as in [m, k] and [k, n]");
+  }
+  for (int axis = -std::min(a.rank(), b.rank()); axis < -2; ++axis) {
+    if (a.shape(axis) != b.shape(axis) && a.shape(axis) != 1 && b.shape(axis) != 1) {
+      fail("matmul: cannot multiply shapes ", a.shape(), " and ", b.shape(), ": axis ", axis, " has sizes ",
+           a.shape(axis), " and ", b.shape(axis), "; leading axes must be equal or 1");
+    }
   }
   const DType dtype = promote(a.dtype(), b.dtype());
   if (dtype == DType::bool_) fail("matmul: got two bool tensors; cast one to a number first");

@@ -15,6 +15,9 @@ constexpr uint32_t kFirstWords = 0;
 constexpr uint32_t kSecondWords = 1U << 30;
 constexpr uint32_t kDerivedKeys = 2U << 30;
 
+// Past this many standard deviations f32 has only a thousand distinct quantiles, and soon none.
+constexpr double kFarthestTail = 4;
+
 Tensor threefry(const Tensor& key, const Tensor& counter_low, const Tensor& counter_high) {
   return emit(Op::threefry, {key[0], key[1], counter_low, counter_high});
 }
@@ -201,6 +204,11 @@ Tensor truncated_normal(const Tensor& key, const Shape& shape, double low, doubl
   if (!(low < high)) {
     fail("random::truncated_normal: the bounds are ", low, " and ", high,
          ", but the first must be the lower");
+  }
+  if (low > kFarthestTail || high < -kFarthestTail) {
+    fail("random::truncated_normal: the bounds are ", low, " and ", high,
+         ", too far out for a draw in f32; the ", "interval must come within ", kFarthestTail,
+         " of 0 (they count standard deviations)");
   }
   return clip(cast(normal_between(key, shape, low, high), dtype), low, high);
 }

@@ -62,6 +62,16 @@ Tensor read_window(const Tensor& x, const WindowAttrs& window) {
   return window == whole_window(x.shape()) ? x : emit(Op::slice, {x}, window);
 }
 
+int64_t offset_along(const Shape& shape, int axis, int64_t position) {
+  const int64_t size = shape[axis];
+  if (position < -size || position >= size) {
+    throw IndexError(
+        concat("indexing: index ", position, " is out of range for axis ", axis, " of shape ", shape,
+               size == 0 ? ", which has no entries" : concat("; use ", -size, " to ", size - 1)));
+  }
+  return position < 0 ? position + size : position;
+}
+
 /// What a subscript selects.
 struct Selection {
   WindowAttrs window;
@@ -83,7 +93,7 @@ Selection select(const Shape& shape, std::initializer_list<Index> indices) {
   for (const Index& index : indices) {
     switch (index.kind()) {
       case Index::Kind::position:
-        selection.window.start[axis] = checked_index(IndexKind::position, index.position(), shape[axis]);
+        selection.window.start[axis] = offset_along(shape, axis, index.position());
         selection.window.shape[axis++] = 1;
         break;
       case Index::Kind::slice:
