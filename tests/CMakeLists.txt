@@ -11,6 +11,7 @@ function(weft_add_tests name)
   weft_enable_warnings(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
+add_subdirectory(core)
 add_subdirectory(io)
 add_subdirectory(scripts)
 

@@ -1,0 +1,17 @@
+weft_add_tests(core_tests
+  accuracy_test.cpp
+  backend_test.cpp
+  composite_test.cpp
+  elementwise_test.cpp
+  error_test.cpp
+  execution.cpp
+  gradient_test.cpp
+  matmul_test.cpp
+  movement_test.cpp
+  op_cases.cpp
+  random_program.cpp
+  random_program_test.cpp
+  random_test.cpp
+  reduction_test.cpp
+  tensor_test.cpp
+)
