@@ -11,7 +11,7 @@ from project import BUILD, ENVIRONMENT, ROOT, in_parallel, shorten_paths
 OLDEST_COMPILER = "g++-12"
 PUBLIC_FOLDERS = ("nn", "optim", "io", "models")
 # Programs that instantiate the headers' templates the way that users do.
-PROGRAM_PATTERNS = ("tests/design/*.cpp", "tests/budget/*.cpp")
+PROGRAM_PATTERNS = ("tests/**/design*.cpp", "tests/budget/*.cpp")
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"](.+?)[>"]', re.MULTILINE)
 PERMITTED_INCLUDE = re.compile(r"[a-z_]+|boost/.+|weft/(?!backends/).+")

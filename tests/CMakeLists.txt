@@ -17,3 +17,4 @@ add_subdirectory(scripts)
 
 add_subdirectory(backends/cpu/kernels)
 add_subdirectory(budget)
+add_subdirectory(graph)

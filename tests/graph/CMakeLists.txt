@@ -1,0 +1,3 @@
+weft_add_tests(graph_tests
+  design_test.cpp
+)
