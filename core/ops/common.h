@@ -5,6 +5,7 @@
 #include <weft/core/ops.h>
 #include <weft/core/ops/families.h>
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -23,10 +24,15 @@ Tensor wide_scalar(Scalar value, const Tensor& x);
 /// 0 to count - 1.
 Tensor iota(int64_t count, DType dtype, Device device);
 
-/// How many of `start`, `start + step`, ... come before `stop`.
+/// How many of `start`, `start + step`, ... come before `stop`; at most the largest i64.
 constexpr int64_t count_steps(int64_t start, int64_t stop, int64_t step) {
   if (step > 0 ? stop <= start : stop >= start) return 0;
-  return (step > 0 ? stop - start - 1 : stop - start + 1) / step + 1;
+  // Unsigned, because the distance between two i64 may not fit in one.
+  const auto distance =
+      static_cast<uint64_t>(std::max(start, stop)) - static_cast<uint64_t>(std::min(start, stop));
+  const uint64_t stride = step > 0 ? static_cast<uint64_t>(step) : -static_cast<uint64_t>(step);
+  return static_cast<int64_t>(
+      std::min<uint64_t>((distance - 1) / stride + 1, std::numeric_limits<int64_t>::max()));
 }
 
 /// The dtype of an op on `a` and `b`.

@@ -75,7 +75,9 @@ Tensor arange(int64_t start, int64_t stop, int64_t step, DType dtype) {
   if (step == 0) fail("arange: the step is 0; use a positive or a negative one");
   const int64_t count = count_steps(start, stop, step);
   if (count == 0) return zeros({0}, dtype);
-  const int64_t last = start + (count - 1) * step;
+  check_sizes("arange", {count});
+  // The product may wrap, but the sum lies between the bounds.
+  const auto last = static_cast<int64_t>(start + static_cast<uint64_t>(count - 1) * step);
   if (!is_floating(dtype)) {
     for (const int64_t end : {start, last}) scalar_tensor("arange", end, dtype, default_device());
   }

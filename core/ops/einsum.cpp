@@ -88,7 +88,13 @@ class Einsum {
         complain("\"", subscripts, "\" names ", labels.size(), " axes, but its operand has shape ",
                  operand.shape());
       }
-      for (int axis = 0; axis < operand.rank(); ++axis) note_size(labels[axis], operand.shape(axis));
+      for (int axis = 0; axis < operand.rank(); ++axis) {
+        if (operand.shape(static_cast<int>(labels.find(labels[axis]))) != operand.shape(axis)) {
+          complain("\"", subscripts, "\" takes a diagonal of shape ", operand.shape(), "; the axes named '",
+                   labels[axis], "' must have one size");
+        }
+        note_size(labels[axis], operand.shape(axis));
+      }
       terms_.push_back({operand, labels});
     }
   }

@@ -149,6 +149,8 @@ Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& widt
       fail("pad: axis ", axis, " has widths ", before, " and ", after,
            "; they must be 0 or more (slice to crop)");
     }
+    check_sizes("pad", {before});  // so that their sum cannot overflow
+    check_sizes("pad", {after});
     window.start[axis] = before;
     padded[axis] += before + after;
   }

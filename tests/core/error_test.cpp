@@ -7,6 +7,7 @@ namespace {
 using In = const TensorList&;
 
 constexpr int64_t kHuge = int64_t{1} << 40;
+constexpr int64_t kLargestI64 = std::numeric_limits<int64_t>::max();
 
 TEST(Errors, InMakingAndReadingTensors) {
   const std::array<std::byte, 3> three_bytes{};
@@ -18,6 +19,7 @@ TEST(Errors, InMakingAndReadingTensors) {
   EXPECT_ERROR(zeros({1, 1, 1, 1, 1, 1, 1, 1, 1}), "8");
   EXPECT_ERROR(full({1}, 300, u8), "300", "u8");
   EXPECT_ERROR(arange(0, 5, 0), "arange", "step");
+  EXPECT_ERROR(arange(-kLargestI64, kLargestI64, 1, i64), "arange");
   EXPECT_ERROR(arange(300, u8), "arange", "u8");
   EXPECT_ERROR(linspace(0, 1, -2), "linspace", "-2");
   EXPECT_ERROR(ones({2}).item<float>(), "item", "[2]");
@@ -78,6 +80,7 @@ TEST(Errors, InMovement) {
   EXPECT_ERROR(split_sizes(x, {4, -1}, 1), "split", "-1");
   EXPECT_ERROR(pad(x, {{1, 1}}), "pad", "[2, 3]");
   EXPECT_ERROR(pad(x, {{0, 0}, {-1, 0}}), "pad", "-1");
+  EXPECT_ERROR(pad(x, {{0, 0}, {kLargestI64, kLargestI64}}), "pad");
   EXPECT_ERROR(repeat(x, -1, 0), "repeat", "-1");
   EXPECT_ERROR(tile(x, {2, -1}), "tile", "[2, -1]");
 }
@@ -148,7 +151,7 @@ TEST(Errors, InProducts) {
   EXPECT_ERROR(einsum("ij,jk->ik", x), "einsum", "2", "1");
   EXPECT_ERROR(einsum("ijk->i", x), "einsum", "ijk", "[2, 3]");
   EXPECT_ERROR(einsum("ij,jk->ik", x, x), "einsum", "j", "2", "3");
-  EXPECT_ERROR(einsum("ii", x), "einsum", "2", "3");
+  EXPECT_ERROR(einsum("ii", ones({1, 3})), "einsum", "[1, 3]");
   EXPECT_ERROR(einsum("ij->k", x), "einsum", "k");
   EXPECT_ERROR(einsum("ij->ii", x), "einsum", "i");
   EXPECT_ERROR(einsum("i1->i", x), "einsum", "1");

@@ -155,6 +155,8 @@ TEST_ON_EACH_DEVICE(Creation, MakesRanges) {
   EXPECT_THAT(arange(-2'000'000'000, 2'000'000'001, 2'000'000'000), IsTensor(i32, {3}, {-2e9, 0, 2e9}));
   EXPECT_THAT(arange(kLargestI64 - 2, kLargestI64, 1, i64).to_vector<int64_t>(),
               ElementsAre(kLargestI64 - 2, kLargestI64 - 1));
+  EXPECT_THAT(arange(-kLargestI64, kLargestI64, kLargestI64 - 1, i64).to_vector<int64_t>(),
+              ElementsAre(-kLargestI64, -1, kLargestI64 - 2));
   EXPECT_THAT(arange(5, 2), HasType(i32, {0}));
   EXPECT_THAT(arange(-1), HasType(i32, {0}));
 
