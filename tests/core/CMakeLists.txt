@@ -10,6 +10,7 @@ weft_add_tests(core_tests
   movement_test.cpp
   op_cases.cpp
   random_program.cpp
+  random_program_generator.cpp
   random_program_test.cpp
   random_test.cpp
   reduction_test.cpp

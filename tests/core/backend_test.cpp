@@ -63,6 +63,19 @@ Trial make_trial(const OpCase& op_case, DType dtype, Sizes sizes, Layout layout)
   return trial;
 }
 
+void run_trials(const std::vector<Trial>& trials, std::span<const Execution> executions) {
+  on_each_isa([&] {
+    for (const Trial& trial : trials) {
+      for (const Execution execution : executions) {
+        SCOPED_TRACE(trial.name + ", " + to_string(execution));
+        const std::string mismatch =
+            trial.expected.mismatch(run(execution, trial.function, trial.inputs).front());
+        EXPECT_TRUE(mismatch.empty()) << mismatch;
+      }
+    }
+  });
+}
+
 void expect_agreement(Sizes sizes, Layout layout, std::span<const DType> dtypes,
                       std::span<const Execution> executions) {
   for (const OpCase& op_case : op_cases()) {
@@ -71,16 +84,7 @@ void expect_agreement(Sizes sizes, Layout layout, std::span<const DType> dtypes,
     for (const DType dtype : dtypes) {
       if (op_case.takes(dtype)) trials.push_back(make_trial(op_case, dtype, sizes, layout));
     }
-    on_each_isa([&] {
-      for (const Trial& trial : trials) {
-        for (const Execution execution : executions) {
-          SCOPED_TRACE(trial.name + ", " + to_string(execution));
-          const std::string mismatch =
-              trial.expected.mismatch(run(execution, trial.function, trial.inputs).front());
-          EXPECT_TRUE(mismatch.empty()) << mismatch;
-        }
-      }
-    });
+    run_trials(trials, executions);
   }
 }
 
@@ -110,6 +114,33 @@ TEST(CpuAgainstReference, StridedInputs) {
   for (const Layout layout : {Layout::transposed, Layout::sliced, Layout::flipped, Layout::broadcast}) {
     SCOPED_TRACE(detail::concat("layout ", static_cast<int>(layout)));
     expect_agreement({19, 37}, layout, kAllDTypes, kOnlyCompiled);
+  }
+}
+
+/// `x` with ordinary numbers, zeros, extremes, infinities and NaNs in its place.
+Tensor special_values_like(const Tensor& x, Inputs& source) {
+  constexpr std::array kMagnitudes{0.0, 0.5, 1.0, 3.0, 1e-30, 1e30, kInf, kNan};
+  return generate<double>(x.shape(), x.dtype(), [&] {
+    const double magnitude = kMagnitudes[source.bits() % kMagnitudes.size()];
+    return source.chance(0.5) ? magnitude : -magnitude;
+  });
+}
+
+TEST(CpuAgainstReference, SpecialValues) {
+  for (const OpCase& op_case : op_cases()) {
+    if (!op_case.has(kBitExact)) continue;
+    std::vector<Trial> trials;
+    for (const DType dtype : op_case.dtypes) {
+      Inputs source;
+      TensorList inputs = op_case.make_inputs(source, {17, 19}, dtype);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (op_case.inputs[i].content == Content::any) inputs[i] = special_values_like(inputs[i], source);
+      }
+      const Function function = as_function(op_case.apply);
+      trials.push_back({detail::concat(op_case.name, " on ", dtype), function, inputs,
+                        IsExactly(run(Execution::reference, function, inputs).front())});
+    }
+    run_trials(trials, kOnlyCompiled);
   }
 }
 

@@ -80,7 +80,7 @@ std::vector<OpCase> arithmetic_cases() {
       {"clip", kNumbers, {{"mn"}, {"n"}, {"m1"}}, [](In x) { return clip(x[0], x[1], x[2]); }, kBitExact},
       {"equal", kAll, tied, [](In x) { return x[0] == x[1]; }},
       {"unequal", kAll, tied, [](In x) { return x[0] != x[1]; }},
-      {"less", kAll, two, [](In x) { return x[0] < x[1]; }},
+      {"less", kAll, two, [](In x) { return x[0] < x[1]; }, kBitExact},
       {"greater or equal", kAll, tied, [](In x) { return x[0] >= x[1]; }},
       {"isfinite", kFloats, tied, [](In x) { return isfinite(x[0] / x[1]); }},
       {"not", kBits, one, [](In x) { return ~x[0]; }},

@@ -26,6 +26,8 @@ struct RandomProgram {
     bool exact = false;
   };
 
+  static constexpr double kLargestValue = 64;
+
   static RandomProgram generate(uint64_t seed, const Options& options);
 
   TensorList operator()(const TensorList& arguments) const;
@@ -36,6 +38,9 @@ struct RandomProgram {
   std::vector<Step> steps;
   std::vector<size_t> results;
 };
+
+/// Infinite if any element is NaN.
+double largest_magnitude(const Tensor& x);
 
 /// As close as a result that rounding has passed through many steps can be expected to be.
 TensorMatcher IsRoughly(const Tensor& expected);
