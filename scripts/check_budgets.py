@@ -10,7 +10,7 @@ from project import BUILD, ROOT
 
 PROGRAM = ROOT / "tests" / "budget" / "mlp.cpp"
 COMPILE_SECONDS = 5.0
-PROGRAM_KIB = 256
+PROGRAM_KIB = 128
 LIBRARY_KIB = 8192
 ATTEMPTS = 3
 

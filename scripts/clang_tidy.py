@@ -31,7 +31,9 @@ def built_units() -> dict[Path, Unit]:
     for entry in json.loads((BUILD / "compile_commands.json").read_text(encoding="utf-8")):
         arguments = shlex.split(entry["command"])
         source = Path(entry["file"])
-        units[source] = Unit(source, arguments[: arguments.index("-o")] + EXTRA_FLAGS)
+        # The -f flags tune GCC's code generation, and Clang refuses those that it does not know.
+        command = [word for word in arguments[: arguments.index("-o")] if not word.startswith("-f")]
+        units[source] = Unit(source, command + EXTRA_FLAGS)
     return units
 
 
