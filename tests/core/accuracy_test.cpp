@@ -16,7 +16,7 @@ struct Elementary {
   double most_ulps;
 };
 
-const std::array<Elementary, 9> kElementary{{
+constexpr std::array<Elementary, 9> kElementary{{
     {"exp", exp, [](double x) { return std::exp(x); }, 2},
     {"expm1", expm1, [](double x) { return std::expm1(x); }, 2},
     {"log", log, [](double x) { return std::log(x); }, 2},
@@ -79,6 +79,7 @@ TEST(Accuracy, F64IsNotComputedInF32) {
   const std::vector<double> xs{1e-200, 1e-9, 0.3, 1 + 1e-12, 2.5, 500};
   for (const Elementary& function : kElementary) {
     std::vector<double> expected;
+    expected.reserve(xs.size());
     for (const double x : xs) expected.push_back(function.exact(x));
     EXPECT_THAT(function.op(tensor(xs)), HasValues(expected, Tolerance{0, 1e-15})) << function.name;
   }

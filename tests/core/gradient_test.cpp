@@ -120,13 +120,13 @@ TEST(Gradients, PassThroughFloatCastsAndNothingElse) {
 }
 
 TEST(Gradients, OfAnOpWithNoRuleAreAnErrorThatNamesIt) {
-  static const detail::OpDef kRuleless = [] {
+  static const detail::OpDef ruleless = [] {
     detail::OpDef op = detail::def_of(detail::Op::tanh);
     op.name = "mystery";
     op.vjp = nullptr;
     return op;
   }();
-  const auto mystery = [](X x) { return detail::apply_op(kRuleless, std::span(&x, 1)).front(); };
+  const auto mystery = [](X x) { return detail::apply_op(ruleless, std::span(&x, 1)).front(); };
   const Function through_it = gradient_of([&](In in) { return sum(in[0] + mystery(in[0])); });
   const Function beside_it = gradient_of([&](In in) { return sum(in[0] * mystery(stop_gradient(in[0]))); });
   for (const Execution execution : kAllExecutions) {

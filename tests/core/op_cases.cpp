@@ -316,7 +316,7 @@ TensorList OpCase::make_smooth_inputs(Inputs& source, Sizes sizes) const {
 }
 
 const std::vector<OpCase>& op_cases() {
-  static const std::vector<OpCase> kCases = [] {
+  static const std::vector<OpCase> table = [] {
     std::vector<OpCase> cases;
     for (const auto family : {arithmetic_cases, function_cases, movement_cases, reduction_cases,
                               product_cases, composite_cases, random_cases}) {
@@ -324,7 +324,7 @@ const std::vector<OpCase>& op_cases() {
     }
     return cases;
   }();
-  return kCases;
+  return table;
 }
 
 }  // namespace weft::test

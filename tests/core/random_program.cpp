@@ -39,6 +39,7 @@ std::optional<std::vector<TensorMatcher>> RandomProgram::expect(const TensorList
   if (std::ranges::any_of(values, [](const Tensor& x) { return largest_magnitude(x) > kLargestValue; }))
     return {};
   std::vector<TensorMatcher> matchers;
+  matchers.reserve(results.size());
   for (const size_t id : results)
     matchers.push_back(steps[id].exact ? IsExactly(values[id]) : IsRoughly(values[id]));
   return matchers;

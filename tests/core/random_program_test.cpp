@@ -67,6 +67,7 @@ void check_updates(uint64_t seed, Execution execution) {
   const RandomProgram program = RandomProgram::generate(seed, {.state_count = count});
   const TensorList other_inputs(program.inputs.begin() + static_cast<ptrdiff_t>(count), program.inputs.end());
   std::vector<Cache> state;
+  state.reserve(count);
   for (size_t i = 0; i < count; ++i) state.emplace_back(to(program.inputs[i], Device::cpu()));
 
   const auto state_then = [&](Tensor (*read)(const Tensor&), const TensorList& rest) {
