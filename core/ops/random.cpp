@@ -39,7 +39,7 @@ Tensor top_bits(const Tensor& words, int count, DType dtype) {
 
 /// Every multiple of 2^-24 (f32) or 2^-53 (f64) in [0, 1), equally likely.
 Tensor unit_interval(const Tensor& key, const Shape& shape, DType dtype) {
-  const Tensor coarse = top_bits(draw_words(key, shape, kFirstWords), 24, dtype) * 0x1p-24;
+  Tensor coarse = top_bits(draw_words(key, shape, kFirstWords), 24, dtype) * 0x1p-24;
   if (dtype != DType::f64) return coarse;
   return coarse + top_bits(draw_words(key, shape, kSecondWords), 29, dtype) * 0x1p-53;
 }
