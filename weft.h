@@ -1,6 +1,9 @@
 #pragma once
 
 #include <weft/core/ops.h>
+#include <weft/graph/inspect/summary.h>
+#include <weft/graph/module/abstract.h>
+#include <weft/graph/module/for_each.h>
 #include <weft/graph/module/rngs.h>
 #include <weft/graph/module/split.h>
 #include <weft/graph/module/update.h>
@@ -9,6 +12,7 @@
 #include <weft/io/progress.h>
 #include <weft/io/safetensors.h>
 #include <weft/nn/activations.h>
+#include <weft/nn/any.h>
 #include <weft/nn/attention.h>
 #include <weft/nn/dropout.h>
 #include <weft/nn/embedding.h>
@@ -17,6 +21,7 @@
 #include <weft/nn/losses.h>
 #include <weft/nn/normalization.h>
 #include <weft/nn/rotary.h>
+#include <weft/nn/sequential.h>
 #include <weft/optim/optimizer.h>
 #include <weft/optim/optimizers.h>
 #include <weft/optim/rules.h>

@@ -11,8 +11,13 @@ target_sources(weft PRIVATE
   compiler/program.cpp
   compiler/simplify.cpp
   compiler/view.cpp
+  inspect/summary.cpp
+  inspect/table.cpp
+  module/abstract.cpp
   module/cell.cpp
+  module/deferred.cpp
   module/filter.cpp
+  module/for_each.cpp
   module/leaves.cpp
   module/mode.cpp
   module/rngs.cpp

@@ -1,4 +1,5 @@
 target_sources(weft PRIVATE
+  any.cpp
   attention.cpp
   checks.cpp
   dropout.cpp
@@ -9,4 +10,5 @@ target_sources(weft PRIVATE
   normalization.cpp
   params.cpp
   rotary.cpp
+  sequential.cpp
 )

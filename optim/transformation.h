@@ -48,7 +48,7 @@ class LinkOf : public Interface {
   explicit LinkOf(Rule rule) : rule_(std::move(rule)) {}
 
   void walk(Visitor& visitor, const Path& path) const final {
-    visitor.integer("type of rule", reinterpret_cast<intptr_t>(&typeid(Derived)), path);
+    visitor.held_type(typeid(Derived), path);
     detail::walk(rule_, visitor, path);
   }
   std::shared_ptr<const Link> rebuild(Rebuilder& rebuilder) const final {

@@ -68,6 +68,15 @@ std::vector<Leaf> trainable_leaves(std::string_view op, TreeRef tree, const Filt
   fail(op, ": the filter ", filter, " selects no Param to train; the model has ", list_paths(passed_over));
 }
 
+bool have_same_bytes(const Tensor& a, const Tensor& b) {
+  if (&impl_of(a) == &impl_of(b)) return true;
+  std::vector<std::byte> bytes_of_a(a.bytes());
+  std::vector<std::byte> bytes_of_b(b.bytes());
+  a.copy_bytes_to(bytes_of_a);
+  b.copy_bytes_to(bytes_of_b);
+  return bytes_of_a == bytes_of_b;
+}
+
 std::string list_paths(const std::vector<std::string>& paths) {
   constexpr size_t kMostListed = 8;
   if (paths.empty()) return "none";

@@ -34,6 +34,9 @@ std::vector<Leaf> leaves_of(TreeRef tree);
 /// The `Param`s that `filter` chooses. Throws in the name of `op` if there are none, or one is not a float.
 std::vector<Leaf> trainable_leaves(std::string_view op, TreeRef tree, const Filter& filter);
 
+/// Whether two tensors of one type hold the same elements, bit for bit.
+bool have_same_bytes(const Tensor& a, const Tensor& b);
+
 /// The first few of `paths`, for an error message.
 std::string list_paths(const std::vector<std::string>& paths);
 

@@ -99,6 +99,13 @@ void walk_fields(const Fields& fields, const std::array<std::string_view, Count>
              fields);
 }
 
+template <class T>
+void show_module(const T& module, Visitor& visitor, const Path& path) {
+  if (visitor.wants_modules) [[unlikely]] {
+    visitor.module(std::addressof(module), typeid(T), path);
+  }
+}
+
 /// What no specialisation takes could hide a parameter, so it is refused.
 template <class T>
 struct Reflect {
@@ -106,8 +113,8 @@ struct Reflect {
       !std::is_pointer_v<T>,
       "Weft: a module cannot hold a raw pointer. Use a value, unique_ptr, shared_ptr or std::string.");
   static_assert(!kIsFunctionWrapper<T>,
-                "Weft: a module cannot hold a std::function, which could hide parameters. Use a struct with "
-                "operator(), or a function pointer.");
+                "Weft: a module cannot hold a std::function, which could hide parameters. Use nn::Any, "
+                "a struct with operator(), or a function pointer.");
   static_assert(std::is_pointer_v<T> || kIsFunctionWrapper<T>,
                 "Weft: cannot see the fields of this type. Make it an aggregate, list its fields with "
                 "WEFT_MODULE, or wrap it in weft::Static if it holds no tensors.");
@@ -122,7 +129,10 @@ concept SelfReflecting = requires { requires std::same_as<typename T::WeftSelfRe
 
 template <SelfReflecting T>
 struct Reflect<T> {
-  static void walk(const T& tree, Visitor& visitor, const Path& path) { tree.weft_walk(visitor, path); }
+  static void walk(const T& tree, Visitor& visitor, const Path& path) {
+    tree.weft_walk(visitor, path);
+    show_module(tree, visitor, path);
+  }
   static T rebuild(const T& tree, Rebuilder& rebuilder) { return tree.weft_rebuild(rebuilder); }
 };
 
@@ -135,6 +145,7 @@ struct Reflect<T> {
     const auto fields = ModuleAccess::fields(module);
     static constexpr auto kNames = ModuleAccess::names<T, std::tuple_size_v<decltype(fields)>>();
     walk_fields(fields, kNames, visitor, path);
+    show_module(module, visitor, path);
   }
   static T rebuild(const T& module, Rebuilder& rebuilder) {
     auto copies = detail::rebuild(ModuleAccess::fields(module), rebuilder);
@@ -153,7 +164,7 @@ concept Stateless = std::is_empty_v<T> && !TupleLike<T>;
 
 template <Stateless T>
 struct Reflect<T> {
-  static void walk(const T& /*tree*/, Visitor& /*visitor*/, const Path& /*path*/) {}
+  static void walk(const T& tree, Visitor& visitor, const Path& path) { show_module(tree, visitor, path); }
   static T rebuild(const T& tree, Rebuilder& /*rebuilder*/) { return tree; }
 };
 
@@ -167,6 +178,7 @@ struct Reflect<T> {
   static void walk(const T& module, Visitor& visitor, const Path& path) {
     static constexpr auto kNames = boost::pfr::names_as_array<T>();
     walk_fields(boost::pfr::structure_tie(module), kNames, visitor, path);
+    show_module(module, visitor, path);
   }
   static T rebuild(const T& module, Rebuilder& rebuilder) {
     return std::apply([&](const auto&... field) { return T{detail::rebuild(field, rebuilder)...}; },
@@ -318,7 +330,7 @@ template <class T>
 struct ReflectNullable {
   static_assert(!std::is_polymorphic_v<T> || std::is_final_v<T> || std::derived_from<T, Variable>,
                 "Weft: a pointer to a polymorphic type could hide the parameters of a derived class. "
-                "Use std::variant, or the concrete type.");
+                "Use nn::Any, std::variant, or the concrete type.");
 
   template <class Nullable>
   static void walk(const Nullable& nullable, Visitor& visitor, const Path& path) {

@@ -35,6 +35,7 @@ class LeafDescriber final : public Visitor {
   void real(double value, const Path& path) override { target_.real(value, path); }
   void text(std::string_view value, const Path& path) override { target_.text(value, path); }
   void opaque(const StaticValue& value, const Path& path) override { target_.opaque(value, path); }
+  void held_type(const std::type_info& type, const Path& path) override { target_.held_type(type, path); }
 
  private:
   Visitor& target_;

@@ -1,6 +1,8 @@
 #include <weft/graph/module/cell.h>
 #include <weft/graph/module/reflect.h>
 
+#include <boost/core/demangle.hpp>
+
 #include <map>
 #include <typeindex>
 #include <unordered_map>
@@ -17,6 +19,15 @@ std::string Path::text() const {
 void Path::fail_too_deep() const {
   fail("module: fields nest more than ", kMaxDepth, " deep, starting at \"", text().substr(0, 60),
        "\"; a module must not contain itself through a shared_ptr");
+}
+
+std::string name_of(const std::type_info& type) {
+  std::string name = boost::core::demangle(type.name());
+  for (const std::string_view noise : {"weft::", "(anonymous namespace)::"}) {
+    for (size_t at = name.find(noise); at != std::string::npos; at = name.find(noise, at))
+      name.erase(at, noise.size());
+  }
+  return name;
 }
 
 struct Rebuilder::Copies {

@@ -63,10 +63,22 @@ class Visitor {
   /// A `shared_ptr`'s object or null. An object is walked next, however often it has been already.
   virtual void shared(const void* /*object*/, const Path& /*path*/) {}
   virtual void opaque(const StaticValue& /*value*/, const Path& /*path*/) {}
+  /// What a type-erased class holds, which is walked next.
+  virtual void held_type(const std::type_info& type, const Path& path) {
+    integer("type", reinterpret_cast<intptr_t>(&type), path);
+  }
+  /// A module whose fields have just been walked. Called only if `wants_modules`.
+  virtual void module(const void* /*object*/, const std::type_info& /*type*/, const Path& /*path*/) {}
+
+  /// Not virtual, because `jit` walks its arguments on every call and has no use for `module`.
+  bool wants_modules = false;
 
  protected:
   ~Visitor() = default;
 };
+
+/// Such as "nn::Linear".
+std::string name_of(const std::type_info& type);
 
 /// Supplies the leaves of a copy of a tree, in the order that a `Visitor` meets them.
 /// What is shared within the original is shared within the copy.

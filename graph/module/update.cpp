@@ -1,5 +1,6 @@
 #include <weft/core/ir/trace.h>
 #include <weft/graph/module/cell.h>
+#include <weft/graph/module/deferred.h>
 #include <weft/graph/module/leaves.h>
 #include <weft/graph/module/update.h>
 
@@ -9,15 +10,6 @@
 namespace weft {
 namespace detail {
 namespace {
-
-bool have_same_bytes(const Tensor& a, const Tensor& b) {
-  if (&impl_of(a) == &impl_of(b)) return true;
-  std::vector<std::byte> bytes_of_a(a.bytes());
-  std::vector<std::byte> bytes_of_b(b.bytes());
-  a.copy_bytes_to(bytes_of_a);
-  b.copy_bytes_to(bytes_of_b);
-  return bytes_of_a == bytes_of_b;
-}
 
 /// What `state` holds for `leaf` under any of its paths, once checked; null if nothing. Notes the entries it
 /// uses.
@@ -77,12 +69,14 @@ LoadReport load_into(std::string_view op, TreeRef tree, const State& state, cons
   std::vector<std::pair<const Leaf*, Tensor>> changes;
   std::unordered_set<const Tensor*> used;
   std::vector<std::string> unfilled;
+  std::vector<const Leaf*> deferred;
   LoadReport report;
   for (const Leaf& leaf : leaves) {
     if (const Tensor* value = value_for(op, leaf, state, used)) {
       changes.emplace_back(&leaf, *value);
       continue;
     }
+    if (op == "load" && is_deferred(leaf.stored())) deferred.push_back(&leaf);
     for (const Leaf::Site& site : leaf.sites) {
       unfilled.push_back(site.path);
       if (options.required.matches(leaf)) report.missing.push_back(site.path);
@@ -93,6 +87,8 @@ LoadReport load_into(std::string_view op, TreeRef tree, const State& state, cons
   }
   require_match(op, report, unfilled, options);
 
+  for (size_t i = 0; Tensor& value : compute_deferred(deferred))
+    changes.emplace_back(deferred[i++], std::move(value));
   for (auto& [leaf, value] : changes) {
     // A skeleton's leaves are placeholders, and a merged model lies wherever its states do.
     const bool is_placeholder = !impl_of(leaf->stored()).buffer && impl_of(leaf->stored()).trace == 0;

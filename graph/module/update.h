@@ -39,7 +39,7 @@ void update(T&& model, const State& state) {
 }
 
 /// `update` for a whole model: a leaf that `state` lacks is an error too. A tied leaf needs only one of its
-/// paths.
+/// paths. In a model from `abstract`, the leaves that are still empty afterwards get their initial values.
 template <class T>
   requires(!std::is_const_v<std::remove_reference_t<T>>)
 LoadReport load(T&& model, const State& state, const LoadOptions& options = {}) {

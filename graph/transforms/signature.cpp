@@ -191,4 +191,10 @@ void SignatureReader::opaque(const StaticValue& value, const Path& path) {
   statics_.push_back(value);
 }
 
+void SignatureReader::held_type(const std::type_info& type, const Path& path) {
+  put(reinterpret_cast<intptr_t>(&type), path, [&](int64_t before) {
+    return changed("type", name_of(*std::bit_cast<const std::type_info*>(before)), name_of(type));
+  });
+}
+
 }  // namespace weft::detail

@@ -90,6 +90,7 @@ class SignatureReader final : private Visitor {
   void text(std::string_view value, const Path& path) override;
   void shared(const void* object, const Path& path) override;
   void opaque(const StaticValue& value, const Path& path) override;
+  void held_type(const std::type_info& type, const Path& path) override;
 
   void put_type(const Tensor& tensor, const Path& path);
   void put_identity(const void* address, std::string_view change, const Path& path);

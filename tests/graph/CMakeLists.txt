@@ -1,3 +1,6 @@
 weft_add_tests(graph_tests
+  abstract_test.cpp
   design_test.cpp
+  for_each_test.cpp
+  summary_test.cpp
 )
