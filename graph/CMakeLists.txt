@@ -10,6 +10,7 @@ target_sources(weft PRIVATE
   compiler/plan.cpp
   compiler/program.cpp
   compiler/simplify.cpp
+  compiler/stage_timer.cpp
   compiler/view.cpp
   inspect/summary.cpp
   inspect/table.cpp
@@ -26,9 +27,12 @@ target_sources(weft PRIVATE
   module/tree.cpp
   module/update.cpp
   module/variable.cpp
+  transforms/arena.cpp
+  transforms/drift.cpp
   transforms/grad.cpp
   transforms/jit.cpp
   transforms/replay.cpp
+  transforms/retrace_monitor.cpp
   transforms/signature.cpp
   transforms/stages.cpp
   transforms/staging.cpp

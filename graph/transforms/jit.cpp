@@ -1,30 +1,30 @@
+#include <weft/core/clock.h>
 #include <weft/core/ir/trace.h>
 #include <weft/core/lru_cache.h>
+#include <weft/graph/transforms/arena.h>
+#include <weft/graph/transforms/drift.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/graph/transforms/replay.h>
+#include <weft/graph/transforms/retrace_monitor.h>
 #include <weft/graph/transforms/stage.h>
 #include <weft/graph/transforms/supervise.h>
 
 #include <algorithm>
-#include <chrono>
+#include <cstdio>
 #include <mutex>
 
 namespace weft::detail {
 namespace {
 
-struct CachedExecutable {
-  Device device;
-  Graph graph;
-  CompileOptions options;
-  std::shared_ptr<const Executable> executable;
-};
+/// A graph as it was traced, with its executable.
+using CompiledGraph = std::shared_ptr<const Stage>;
 
 struct CachedTrace {
   const std::type_info* types;
   Device default_device;
   Signature signature;
   Bindings bindings;
-  std::shared_ptr<const Executable> executable;
+  CompiledGraph compiled;
 
   bool can_ever_fit_again() const {
     const auto is_live = [](const auto& captured) { return captured.lock() != nullptr; };
@@ -33,20 +33,6 @@ struct CachedTrace {
 };
 
 using CachedTracePtr = std::shared_ptr<const CachedTrace>;
-
-struct Arena {
-  std::shared_ptr<Buffer> buffer;
-  int64_t bytes = 0;
-  Device device = Device::cpu();
-
-  void* reserve(int64_t needed, Device on) {
-    if (!buffer || bytes < needed || device != on) {
-      buffer.reset();  // first, so that the old and the new are never both held
-      *this = {backend_of(on).allocate(needed), needed, on};
-    }
-    return buffer->data();
-  }
-};
 
 /// A call's working memory. Concurrent calls lease one each, and all of a function's traces share them.
 struct Workspace {
@@ -58,8 +44,8 @@ struct Workspace {
 }  // namespace
 
 struct JitCache::Impl {
-  explicit Impl(const JitOptions& given)
-      : options(given), traces(given.cache_size), executables(given.cache_size) {}
+  Impl(const JitOptions& given, const std::source_location& where)
+      : options(given), origin(where), traces(given.cache_size), executables(given.cache_size) {}
 
   /// A workspace that goes back to the idle ones when it is dropped.
   auto lease() {
@@ -86,65 +72,123 @@ struct JitCache::Impl {
       capture_change = workspace.replayer.bind(cached->bindings, arguments);
       return !capture_change;
     };
-
-    const std::scoped_lock lock(mutex);
-    if (const CachedTracePtr* found = traces.find(hash, fits)) return *found;
-
-    const auto start = std::chrono::steady_clock::now();
-    workspace.replayer.release();
-    stats.last_reason = capture_change ? std::string(*capture_change) : explain_miss(call, arguments);
-    ++stats.traces;
-    traces.erase_if([](const CachedTracePtr& cached) { return !cached->can_ever_fit_again(); });
-    Signature signature = arguments.signature();
-    auto [graph, bindings] = stage(call, arguments);
-    auto executable = find_or_compile(std::move(graph), bindings);
-    const CachedTracePtr traced = std::make_shared<const CachedTrace>(CachedTrace{
-        &call.types, default_device(), std::move(signature), std::move(bindings), std::move(executable)});
-    stats.compile_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-
-    workspace.arguments.read(call.arguments);
-    if (!fits(traced)) {
+    const auto bind_after_tracing = [&](const CachedTracePtr& traced) {
+      workspace.arguments.read(call.arguments);
+      if (fits(traced)) return;
       fail("jit: while the function was traced, ",
            capture_change.value_or("it changed an argument through a capture"),
            "; inside a transform only the values of variables may change, through assign");
+    };
+
+    const std::scoped_lock lock(mutex);
+    if (const CachedTracePtr* found = traces.find(hash, fits)) {
+      CachedTracePtr cached = *found;
+      if (options.check_captures) [[unlikely]] {
+        check_captures(call, workspace, *cached);
+        bind_after_tracing(cached);
+      }
+      return cached;
     }
+
+    const TraceReason reason =
+        capture_change ? TraceReason{.change = std::string(*capture_change)} : explain_miss(call, arguments);
+    const CachedTracePtr traced = trace_and_compile(call, workspace, reason);
+    bind_after_tracing(traced);
     return traces.insert(hash, traced);
   }
 
-  std::string explain_miss(const JitCall& call, const SignatureReader& arguments) const {
+  TraceReason explain_miss(const JitCall& call, const SignatureReader& arguments) const {
     const CachedTracePtr* latest = traces.most_recent();
-    if (latest == nullptr) return "first call";
-    if (*(*latest)->types != call.types) return "the arguments' C++ types changed";
+    if (latest == nullptr) return {.change = "first call"};
+    if (*(*latest)->types != call.types) return {.change = "the arguments' C++ types changed"};
     const auto difference = arguments.compare(call.arguments, (*latest)->signature);
-    if (!difference) return "the default device changed";
-    return concat(locate_argument(difference->tree, difference->path), ": ", difference->change);
+    if (!difference) return {.change = "the default device changed"};
+    return {locate_argument(difference->tree, difference->path), difference->change};
   }
 
-  std::shared_ptr<const Executable> find_or_compile(Graph graph, const Bindings& bindings) {
+  CachedTracePtr trace_and_compile(const JitCall& call, Workspace& workspace, const TraceReason& reason) {
+    const bool is_retrace = traces.most_recent() != nullptr;
+    if (is_retrace && options.on_retrace == OnRetrace::fail) {
+      fail("jit: ", name(), " would be traced again (", reason, "), but on_retrace is OnRetrace::fail; ",
+           "keep that the same as in the first call, or allow retracing");
+    }
+
+    const double start = steady_seconds();
+    stats.last_reason = to_string(reason);
+    traces.erase_if([](const CachedTracePtr& cached) { return !cached->can_ever_fit_again(); });
+    Signature signature = workspace.arguments.signature();
+    auto [graph, bindings] = timed(&StageSeconds::trace, [&] { return run_body(call, workspace); });
+    CompiledGraph compiled = find_or_compile(std::move(graph), bindings);
+    const double end = steady_seconds();
+    stats.compile_seconds += end - start;
+
+    if (is_retrace && options.on_retrace == OnRetrace::warn) {
+      if (const auto warning = monitor.note(reason, start, end)) warn(*warning);
+    }
+    return std::make_shared<const CachedTrace>(CachedTrace{
+        &call.types, default_device(), std::move(signature), std::move(bindings), std::move(compiled)});
+  }
+
+  StagedFunction run_body(const JitCall& call, Workspace& workspace) {
+    workspace.replayer.release();
+    ++stats.traces;
+    return stage(call, workspace.arguments);
+  }
+
+  CompiledGraph find_or_compile(Graph graph, const Bindings& bindings) {
     CompileOptions wanted{bindings.donations, options.optimize};
     const uint64_t hash = hash_of(graph);
-    const CachedExecutable* found = executables.find(hash, [&](const CachedExecutable& cached) {
-      return cached.device == bindings.device && cached.options == wanted && cached.graph == graph;
+    const CompiledGraph* found = executables.find(hash, [&](const CompiledGraph& cached) {
+      return cached->device == bindings.device && cached->options == wanted && cached->closure.graph == graph;
     });
-    if (found != nullptr) return found->executable;
+    if (found != nullptr) return *found;
 
+    // The passes that a back end runs within these two time themselves.
     Backend& backend = backend_of(bindings.device);
-    auto executable = backend.compile(backend.lower(graph), wanted);
+    const Closure lowered = timed(&StageSeconds::lower, [&] { return backend.lower(graph); });
+    auto executable = timed(&StageSeconds::prepare, [&] { return backend.compile(lowered, wanted); });
     ++stats.compiles;
-    return executables.insert(hash, {bindings.device, std::move(graph), std::move(wanted), executable})
-        .executable;
+    return executables.insert(
+        hash, std::make_shared<const Stage>(Stage{
+                  bindings.device, std::move(wanted), {.graph = std::move(graph)}, std::move(executable)}));
   }
 
+  template <class Work>
+  std::invoke_result_t<Work> timed(StageField field, const Work& work) {
+    const StageTimer timer(field, stats.stage_seconds);
+    return work();
+  }
+
+  void check_captures(const JitCall& call, Workspace& workspace, const CachedTrace& cached) {
+    if (const auto drift =
+            find_drift(cached.compiled->closure.graph, cached.bindings, run_body(call, workspace))) {
+      fail("jit: the trace of ", name(), " is stale: ", *drift,
+           "; captures other than variables and modes are frozen at the trace, so pass what changes as an "
+           "argument");
+    }
+  }
+
+  void warn(std::string_view warning) const {
+    const std::string line = concat("weft: warning: jit keeps retracing ", name(), ": ", warning,
+                                    ". To silence this, set on_retrace to OnRetrace::allow.\n");
+    std::fputs(line.c_str(), stderr);
+  }
+
+  std::string name() const { return concat("the function at ", origin.file_name(), ':', origin.line()); }
+
   const JitOptions options;
+  const std::source_location origin;
   // Held while tracing, so that threads that arrive together trace once. The function may ask for its stats.
   std::recursive_mutex mutex;
   LruCache<CachedTracePtr> traces;
-  LruCache<CachedExecutable> executables;
+  LruCache<CompiledGraph> executables;
   std::vector<std::unique_ptr<Workspace>> idle;
   JitStats stats;
+  RetraceMonitor monitor;
 };
 
-JitCache::JitCache(const JitOptions& options) : impl_(std::make_unique<Impl>(options)) {
+JitCache::JitCache(const JitOptions& options, const std::source_location& origin)
+    : impl_(std::make_unique<Impl>(options, origin)) {
   if (options.cache_size < 1) fail("jit: cache_size is ", options.cache_size, ", but must be 1 or more");
 }
 
@@ -154,8 +198,9 @@ void JitCache::run(const JitCall& call, FunctionRef<void(const void*, Rebuilder&
   const auto workspace = impl_->lease();
   workspace->arguments.read(call.arguments);
   const CachedTracePtr traced = impl_->find_or_trace(call, *workspace);
-  void* arena = workspace->arena.reserve(traced->executable->arena_bytes(), traced->bindings.device);
-  workspace->replayer.run(traced->bindings, workspace->arguments, *traced->executable, arena, deliver);
+  const Executable& executable = *traced->compiled->executable;
+  void* arena = workspace->arena.reserve(executable.arena_bytes(), traced->bindings.device);
+  workspace->replayer.run(traced->bindings, workspace->arguments, executable, arena, deliver);
 }
 
 Traced JitCache::trace(const JitCall& call) const {
@@ -169,7 +214,14 @@ Traced JitCache::trace(const JitCall& call) const {
 
 JitStats JitCache::stats() const {
   const std::scoped_lock lock(impl_->mutex);
-  return impl_->stats;
+  JitStats stats = impl_->stats;
+  if (const CachedTracePtr* latest = impl_->traces.most_recent()) {
+    const Stage& compiled = *(*latest)->compiled;
+    stats.kernels = compiled.executable->kernel_count();
+    stats.arena_bytes = compiled.executable->arena_bytes();
+    stats.peak_bytes = compiled.peak_bytes();
+  }
+  return stats;
 }
 
 bool inside_transform() { return Trace::current() != nullptr; }

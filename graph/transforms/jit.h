@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/function_ref.h>
+#include <weft/graph/compiler/stage_timer.h>
 #include <weft/graph/module/reflect.h>
 #include <weft/graph/transforms/stages.h>
 
@@ -8,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <span>
 #include <string>
 #include <tuple>
@@ -16,11 +18,25 @@
 
 namespace weft {
 
+/// What happens when a call fits none of a function's earlier traces.
+enum class OnRetrace : uint8_t {
+  /// It is traced again.
+  allow,
+  /// The same, but if that keeps happening and takes a real share of the time, one warning goes to stderr.
+  warn,
+  /// It throws an `Error` that gives the reason.
+  fail,
+};
+
 struct JitOptions {
   /// How many traces are kept, and how many executables. The least recently used go first.
   int64_t cache_size = 64;
   /// False gives every op a kernel and memory of its own: slow, for tracking down a suspected compiler fault.
   bool optimize = true;
+  OnRetrace on_retrace = OnRetrace::warn;
+  /// Traces on every call, and throws if something that the function captures has changed since the trace
+  /// that would be replayed. Slow: for tests and debugging.
+  bool check_captures = false;
 };
 
 struct JitStats {
@@ -32,6 +48,12 @@ struct JitStats {
   std::string last_reason;
   /// The time from the start of each trace until its kernels were ready, added up.
   double compile_seconds = 0;
+  /// The same time by stage, less a little bookkeeping.
+  StageSeconds stage_seconds;
+  /// For the latest call, as `Compiled` gives them.
+  int64_t kernels = 0;
+  int64_t arena_bytes = 0;
+  int64_t peak_bytes = 0;
 };
 
 namespace detail {
@@ -59,7 +81,7 @@ struct JitCall {
 /// Everything about a compiled function that does not depend on its C++ types.
 class JitCache {
  public:
-  explicit JitCache(const JitOptions& options);
+  JitCache(const JitOptions& options, const std::source_location& origin);
   JitCache(const JitCache&) = delete;
   JitCache& operator=(const JitCache&) = delete;
   ~JitCache();
@@ -102,8 +124,8 @@ struct Nothing {};
 template <class F>
 class Jitted {
  public:
-  Jitted(F f, const JitOptions& options)
-      : f_(std::move(f)), cache_(std::make_shared<detail::JitCache>(options)) {}
+  Jitted(F f, const JitOptions& options, const std::source_location& origin)
+      : f_(std::move(f)), cache_(std::make_shared<detail::JitCache>(options, origin)) {}
 
   template <class... Args>
   auto operator()(Args&&... args) const -> std::remove_cvref_t<std::invoke_result_t<const F&, Args...>> {
@@ -172,10 +194,11 @@ class Jitted {
 /// included, is frozen at the trace, so pass what changes as an argument.
 ///
 /// `f` may assign to variables, which are updated in place, and set modes. It may not change its arguments in
-/// any other way.
+/// any other way. Diagnostics name the function by `origin`.
 template <class F>
-Jitted<F> jit(F f, const JitOptions& options = {}) {
-  return {std::move(f), options};
+Jitted<F> jit(F f, const JitOptions& options = {},
+              const std::source_location& origin = std::source_location::current()) {
+  return {std::move(f), options, origin};
 }
 
 }  // namespace weft

@@ -10,6 +10,9 @@ struct Stage {
   CompileOptions options;
   Closure closure;
   std::shared_ptr<const Executable> executable;  // null until it is compiled
+
+  /// See `Compiled`.
+  int64_t peak_bytes() const;
 };
 
 }  // namespace weft::detail

@@ -5,6 +5,17 @@ namespace weft {
 
 using detail::Stage;
 
+int64_t Stage::peak_bytes() const {
+  const detail::Graph& graph = closure.graph;
+  int64_t bytes = executable->arena_bytes();
+  const auto passed = std::span(graph.inputs).first(graph.inputs.size() - closure.captures.size());
+  for (const detail::ValueId input : passed) bytes += graph.values[input].bytes();
+  for (const detail::ValueId output : graph.outputs) bytes += graph.values[output].bytes();
+  for (const detail::Donation& donation : options.donations)
+    bytes -= graph.values[graph.outputs[donation.output]].bytes();
+  return bytes;
+}
+
 Lowered Traced::lower() const {
   detail::verify(stage_->closure.graph);
   detail::Closure lowered = detail::backend_of(stage_->device).lower(stage_->closure.graph);
@@ -22,16 +33,7 @@ int64_t Compiled::kernels() const { return stage_->executable->kernel_count(); }
 
 int64_t Compiled::arena_bytes() const { return stage_->executable->arena_bytes(); }
 
-int64_t Compiled::peak_bytes() const {
-  const detail::Graph& graph = stage_->closure.graph;
-  int64_t bytes = arena_bytes();
-  for (const detail::ValueId input : graph.inputs) bytes += graph.values[input].bytes();
-  for (const detail::ValueId output : graph.outputs) bytes += graph.values[output].bytes();
-  for (const detail::Donation& donation : stage_->options.donations) {
-    bytes -= graph.values[graph.outputs[donation.output]].bytes();
-  }
-  return bytes;
-}
+int64_t Compiled::peak_bytes() const { return stage_->peak_bytes(); }
 
 std::string to_string(const Traced& traced) { return to_string(traced.stage_->closure.graph); }
 
