@@ -1,4 +1,16 @@
 weft_add_tests(nn_tests
   any_test.cpp
+  attention_test.cpp
+  dropout_test.cpp
+  embedding_test.cpp
+  gpt_test.cpp
+  initializers_test.cpp
+  linear_test.cpp
+  losses_test.cpp
+  normalization_test.cpp
+  pytorch_case.cpp
+  rotary_test.cpp
   sequential_test.cpp
 )
+set_source_files_properties(pytorch_case.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_PYTORCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/pytorch.safetensors")
