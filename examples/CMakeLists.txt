@@ -1,0 +1,26 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+# Flags, files and reports, so that an example holds only its model and its training loop.
+add_library(example_support STATIC
+  support/command_line.cpp
+  support/example.cpp
+  support/json_line.cpp
+  support/loss_curve.cpp
+  support/text_file.cpp
+  support/unicode.cpp
+  support/vocabulary.cpp
+)
+target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_support PUBLIC weft::weft PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(support/text_file.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# These run once, and optimising CLI11 and nlohmann_json would double the time that they take to compile.
+set_source_files_properties(support/command_line.cpp support/json_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+weft_enable_warnings(example_support)
+
+foreach(example transformer)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE example_support)
+  weft_enable_warnings(${example})
+endforeach()

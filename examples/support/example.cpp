@@ -1,0 +1,66 @@
+#include "support/example.h"
+
+#include <weft/core/device.h>
+#include <weft/core/error.h>
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <iostream>
+#include <system_error>
+
+namespace support {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::error_code write_access(const fs::path& path) {
+  return access(path.c_str(), W_OK) == 0 ? std::error_code()
+                                         : std::error_code(errno, std::generic_category());
+}
+
+/// What stands in the way of writing `name` in `folder`, if anything.
+std::error_code prepare_to_write(const fs::path& folder, const std::string& name) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error) error = write_access(folder);
+  if (error) return error;
+
+  const fs::file_status status = fs::status(folder / name, error);
+  if (status.type() == fs::file_type::not_found) return {};
+  if (fs::is_directory(status)) return std::make_error_code(std::errc::is_a_directory);
+  return write_access(folder / name);
+}
+
+}  // namespace
+
+Example::Example(const std::string& name, const std::string& description, int64_t default_steps)
+    : flags_(name, description), steps_(default_steps), default_out_("out/" + name) {
+  flags_.integer("--seed", seed_, "Seed of everything random", {.low = 0});
+  flags_.integer("--steps", steps_, "Training steps");
+  flags_.path("--out", "DIR", out_, "Folder for the results (default: " + default_out_ + ")");
+  flags_.integer("--threads", threads_, "Threads (default: one per core)", kThreadCounts);
+  flags_.toggle("--json", json_, "End the output with one JSON line of final figures");
+}
+
+int Example::run(int argc, const char* const* argv, const std::function<Figures()>& body) {
+  return flags_.run(argc, argv, [&] {
+    // Lines reach a pipe as they are printed, in order with the progress on standard error.
+    std::cout << std::unitbuf;
+    if (threads_) weft::set_thread_count(static_cast<int>(*threads_));
+    const Figures figures = body();
+    if (json_) std::cout << json_line(figures) << '\n';
+  });
+}
+
+std::string Example::output_file(const std::string& name) const {
+  const fs::path folder = out_.value_or(default_out_);
+  if (const std::error_code error = prepare_to_write(folder, name)) {
+    weft::fail("cannot write '", (folder / name).string(), "': ", error.message(),
+               "; give --out a folder that you can write to");
+  }
+  return folder / name;
+}
+
+}  // namespace support

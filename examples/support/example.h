@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "support/command_line.h"
+#include "support/json_line.h"
+
+namespace support {
+
+/// What every example shares: --seed, --steps, --out, --threads and --json, and how it reports.
+class Example {
+ public:
+  Example(const std::string& name, const std::string& description, int64_t default_steps);
+
+  /// For adding flags of the example's own.
+  CommandLine& flags() { return flags_; }
+
+  /// Reads the flags and calls `body`, whose figures end standard output under --json.
+  /// Returns the exit status.
+  int run(int argc, const char* const* argv, const std::function<Figures()>& body);
+
+  uint64_t seed() const { return static_cast<uint64_t>(seed_); }
+  int64_t steps() const { return steps_; }
+
+  /// The path of a file in the output folder, which is made if need be. Throws if the file could not be
+  /// written, so ask before the work whose result it is to hold.
+  std::string output_file(const std::string& name) const;
+
+ private:
+  CommandLine flags_;
+  int64_t seed_ = 0;
+  int64_t steps_;
+  std::optional<std::string> out_;
+  std::string default_out_;
+  std::optional<int64_t> threads_;
+  bool json_ = false;
+};
+
+}  // namespace support
