@@ -36,6 +36,7 @@ add_subdirectory(nn)
 add_subdirectory(backends)
 add_subdirectory(io)
 add_subdirectory(examples)
+add_subdirectory(benchmarks)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

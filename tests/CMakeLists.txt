@@ -12,6 +12,7 @@ function(weft_add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 add_subdirectory(core)
+add_subdirectory(examples)
 add_subdirectory(io)
 add_subdirectory(scripts)
 

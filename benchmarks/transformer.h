@@ -1,0 +1,61 @@
+#pragma once
+
+#include <weft/weft.h>
+
+#include "training.h"
+#include "workloads.h"
+
+// What the decoders and BERT have in common.
+namespace bench {
+
+struct TransformerSizes {
+  int64_t layers;
+  int64_t width;
+  int64_t heads;
+  int64_t hidden;
+  int64_t vocabulary;
+  int64_t positions;
+  int64_t batch;
+  int64_t tokens;
+};
+
+struct FeedForward {
+  weft::nn::Linear up;
+  weft::nn::Linear down;
+  weft::Tensor (*activation)(const weft::Tensor&);
+
+  weft::Tensor operator()(const weft::Tensor& x) const { return down(activation(up(x))); }
+};
+
+inline FeedForward make_feed_forward(const TransformerSizes& sizes,
+                                     decltype(FeedForward::activation) activation, const weft::Rngs& rngs) {
+  return {.up = {sizes.width, sizes.hidden, rngs},
+          .down = {sizes.hidden, sizes.width, rngs},
+          .activation = activation};
+}
+
+inline weft::nn::Embedding make_embedding(int64_t count, const TransformerSizes& sizes,
+                                          const weft::Rngs& rngs) {
+  return {count, sizes.width, rngs, {.weight_init = weft::nn::init::normal(0.02)}};
+}
+
+/// [batch, tokens], uniform over the vocabulary.
+inline weft::Tensor random_ids(const TransformerSizes& sizes, const weft::Rngs& rngs) {
+  return weft::random::randint(rngs(), {sizes.batch, sizes.tokens}, 0, sizes.vocabulary);
+}
+
+/// `time_training` under AdamW, which decays every parameter.
+template <class Model, class... Batch>
+support::Figures time_transformer(const Budget& budget, Model& model, const Batch&... batch) {
+  const auto adamw = weft::optim::adamw({.learning_rate = 1e-4,
+                                         .b1 = 0.9,
+                                         .b2 = 0.999,
+                                         .eps = 1e-8,
+                                         .weight_decay = 0.01,
+                                         .decay_vectors = true});
+  support::Figures figures = time_training(budget, model, weft::Optimizer(model, adamw), batch...);
+  figures.insert(figures.begin(), {"layers", std::ssize(model.blocks)});
+  return figures;
+}
+
+}  // namespace bench
