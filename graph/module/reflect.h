@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <type_traits>
 #include <variant>
@@ -91,12 +92,20 @@ inline constexpr bool kIsFunctionWrapper = false;
 template <class Signature>
 inline constexpr bool kIsFunctionWrapper<std::function<Signature>> = true;
 
-template <class Fields, size_t Count>
-void walk_fields(const Fields& fields, const std::array<std::string_view, Count>& names, Visitor& visitor,
-                 const Path& path) {
-  size_t position = 0;
-  std::apply([&](const auto&... field) { (walk(field, visitor, Path(path, names[position++])), ...); },
-             fields);
+// Only GCC can list a class's bases. Elsewhere Boost.PFR refuses a derived aggregate, at greater length.
+#if defined(__GNUC__) && !defined(__clang__)
+template <class T>
+inline constexpr bool kHasBase = std::tuple_size_v<std::tuple<__direct_bases(T)...>> != 0;
+#else
+template <class T>
+inline constexpr bool kHasBase = false;
+#endif
+
+// Not through std::apply, whose layers would bury the errors below in the compiler's backtrace.
+template <class Fields, size_t... Position>
+void walk_fields(const Fields& fields, std::span<const std::string_view> names, Visitor& visitor,
+                 const Path& path, std::index_sequence<Position...> /*positions*/) {
+  (walk(std::get<Position>(fields), visitor, Path(path, names[Position])), ...);
 }
 
 template <class T>
@@ -115,7 +124,9 @@ struct Reflect {
   static_assert(!kIsFunctionWrapper<T>,
                 "Weft: a module cannot hold a std::function, which could hide parameters. Use nn::Any, "
                 "a struct with operator(), or a function pointer.");
-  static_assert(std::is_pointer_v<T> || kIsFunctionWrapper<T>,
+  static_assert(!std::is_aggregate_v<T> || !kHasBase<T>,
+                "Weft: this struct has a base class, which could hide parameters. Make the base a field.");
+  static_assert(std::is_pointer_v<T> || kIsFunctionWrapper<T> || (std::is_aggregate_v<T> && kHasBase<T>),
                 "Weft: cannot see the fields of this type. Make it an aggregate, list its fields with "
                 "WEFT_MODULE, or wrap it in weft::Static if it holds no tensors.");
 
@@ -144,7 +155,7 @@ struct Reflect<T> {
   static void walk(const T& module, Visitor& visitor, const Path& path) {
     const auto fields = ModuleAccess::fields(module);
     static constexpr auto kNames = ModuleAccess::names<T, std::tuple_size_v<decltype(fields)>>();
-    walk_fields(fields, kNames, visitor, path);
+    walk_fields(fields, kNames, visitor, path, std::make_index_sequence<kNames.size()>());
     show_module(module, visitor, path);
   }
   static T rebuild(const T& module, Rebuilder& rebuilder) {
@@ -170,17 +181,19 @@ struct Reflect<T> {
 
 template <class T>
 concept Aggregate = std::is_class_v<T> && std::is_aggregate_v<T> && !Stateless<T> && !TupleLike<T> &&
-                    !ListedModule<T> && !SelfReflecting<T>;
+                    !ListedModule<T> && !SelfReflecting<T> && !kHasBase<T>;
 
-// Boost.PFR refuses an aggregate with a base class: "Inherited types are not supported".
 template <Aggregate T>
 struct Reflect<T> {
   static void walk(const T& module, Visitor& visitor, const Path& path) {
     static constexpr auto kNames = boost::pfr::names_as_array<T>();
-    walk_fields(boost::pfr::structure_tie(module), kNames, visitor, path);
+    walk_fields(boost::pfr::structure_tie(module), kNames, visitor, path,
+                std::make_index_sequence<kNames.size()>());
     show_module(module, visitor, path);
   }
   static T rebuild(const T& module, Rebuilder& rebuilder) {
+    // Boost.PFR cannot name a field that is a reference, which the copy would leave dangling.
+    [[maybe_unused]] static constexpr auto kNames = boost::pfr::names_as_array<T>();
     return std::apply([&](const auto&... field) { return T{detail::rebuild(field, rebuilder)...}; },
                       boost::pfr::structure_tie(module));
   }
@@ -363,9 +376,9 @@ struct Reflect<std::shared_ptr<T>> {
   static std::shared_ptr<T> rebuild(const std::shared_ptr<T>& pointer, Rebuilder& rebuilder) {
     using Object = std::remove_const_t<T>;
     if (!pointer) return nullptr;
+    std::shared_ptr<void>& copy = rebuilder.copy_of(pointer.get(), typeid(Object));
     // Rebuilt even if a copy exists, because a walk meets the object's leaves once per pointer.
     Object fresh = detail::rebuild(*pointer, rebuilder);
-    std::shared_ptr<void>& copy = rebuilder.copy_of(pointer.get(), typeid(Object));
     if (!copy) copy = std::make_shared<Object>(std::move(fresh));
     return std::static_pointer_cast<Object>(copy);
   }

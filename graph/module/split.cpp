@@ -94,4 +94,6 @@ Tie SkeletonBuilder::first_copy(const Variable& original) {
   return VariableAccess::make(tensor(VariableAccess::cell(original)->value));
 }
 
+ModeFlag SkeletonCopier::mode(const ModeFlag& original) { return ModeFlag(ModeAccess::cell(original)->mode); }
+
 }  // namespace weft::detail

@@ -21,12 +21,18 @@ void fill_skeleton(TreeRef skeleton, std::span<const State* const> parts);
 void walk_skeleton(TreeRef skeleton, Visitor& visitor, const Path& path);
 
 /// Rebuilds a tree with leaves that have a shape and a dtype but no elements.
-class SkeletonBuilder final : public Rebuilder {
+class SkeletonBuilder : public Rebuilder {
  public:
   Tensor tensor(const Tensor& original) override;
 
  protected:
   Tie first_copy(const Variable& original) override;
+};
+
+/// Copies a skeleton without reading its cells through a transform, which would take them for captures.
+class SkeletonCopier final : public SkeletonBuilder {
+ public:
+  ModeFlag mode(const ModeFlag& original) override;
 };
 
 }  // namespace detail
@@ -63,7 +69,8 @@ class Structure {
 
   /// See `merge`.
   T merge(std::span<const State* const> parts) const {
-    T model = clone(*skeleton_);
+    detail::SkeletonCopier copier;
+    T model = detail::rebuild(*skeleton_, copier);
     detail::fill_skeleton(detail::tree_ref(model), parts);
     return model;
   }

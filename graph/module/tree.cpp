@@ -53,7 +53,9 @@ Tie Rebuilder::variable(const Variable& original) {
 Tie Rebuilder::first_copy(const Variable& original) { return VariableAccess::make(original.value()); }
 
 std::shared_ptr<void>& Rebuilder::copy_of(const void* object, const std::type_info& type) {
-  return copies().objects[{object, type}];
+  const auto [known, is_new] = copies().objects.try_emplace({object, type});
+  if (!is_new && !known->second) fail("module: a module must not contain itself through a shared_ptr");
+  return known->second;
 }
 
 std::vector<Tensor> tensors_of(TreeRef tree) {

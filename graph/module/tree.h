@@ -94,6 +94,7 @@ class Rebuilder {
   virtual ModeFlag mode(const ModeFlag& original) { return ModeFlag(original.get()); }
   Tie variable(const Variable& original);
   /// Where the copy of the object behind a `shared_ptr` is remembered; null until it is made.
+  /// Throws if it is still being made, as happens when the object contains itself.
   std::shared_ptr<void>& copy_of(const void* object, const std::type_info& type);
 
  protected:

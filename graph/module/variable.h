@@ -25,6 +25,9 @@ class Variable {
   explicit Variable(Tensor value);
   /// Another name for the cell that `share()` was called on.
   Variable(Tie&& tie);
+  // The compiler quotes these lines when it refuses to copy a module.
+  Variable(const Variable&) = delete;             // take a reference, move it, or clone(module)
+  Variable& operator=(const Variable&) = delete;  // assign(value) sets a variable, and share() ties two
   Variable(Variable&& other) noexcept;
   Variable& operator=(Variable&& other) noexcept;
   virtual ~Variable();
