@@ -43,9 +43,9 @@ class Optimizer::Update {
  public:
   Update(const Optimizer& optimizer, TreeRef model, const State& grads)
       : optimizer_(optimizer),
+        count_(optimizer.count()),
         layout_(*optimizer.layout_),
-        links_(optimizer.transformation_.links()),
-        count_(optimizer.count()) {
+        links_(optimizer.transformation_.links()) {
     match(model, grads);
     for (const OptimizerState& slot : optimizer.slots_) slots_.push_back(slot.value());
   }
@@ -112,7 +112,12 @@ class Optimizer::Update {
     }
     const State transformed = link.update(grads, params, count_);
     for (size_t i = 0; i < updates_.size(); ++i) {
-      updates_[i] = checked_update(transformed.at(layout_.parameters[i].path), layout_.parameters[i]);
+      const Layout::Parameter& parameter = layout_.parameters[i];
+      const Tensor* update = transformed.find(parameter.path);
+      if (update == nullptr) {
+        fail("whole_tree: the rule gave no update for \"", parameter.path, "\"; return every path of grads");
+      }
+      updates_[i] = checked_update(*update, parameter);
     }
   }
 
@@ -166,9 +171,9 @@ class Optimizer::Update {
   }
 
   const Optimizer& optimizer_;
+  Tensor count_;  // read before the layout: it throws for an optimizer that was moved from, which has none
   const Layout& layout_;
   const optim::Transformation::Links& links_;
-  Tensor count_;
   std::vector<Tensor> slots_;
   // One per trained parameter.
   std::vector<const Variable*> variables_;
@@ -176,8 +181,9 @@ class Optimizer::Update {
   std::vector<Tensor> updates_;
 };
 
-Optimizer::Optimizer(TreeRef model, optim::Transformation transformation, const Filter& filter)
-    : transformation_(std::move(transformation)), count_(zeros({}, DType::i32)) {
+// The rules are copied because their tensors are leaves of this optimizer, which `update` and `load` replace.
+Optimizer::Optimizer(TreeRef model, const optim::Transformation& transformation, const Filter& filter)
+    : transformation_(clone(transformation)), count_(zeros({}, DType::i32)) {
   const std::vector<Leaf> leaves = trainable_leaves("Optimizer", model, filter);
   const DeviceScope scope(leaves.front().stored().device());
   count_.assign(zeros({}, DType::i32));

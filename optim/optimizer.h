@@ -21,8 +21,9 @@ class Optimizer {
  public:
   /// Trains the `Param`s of `model` that `filter` chooses. The others get no slots and never change.
   template <class Model>
-  Optimizer(const Model& model, optim::Transformation transformation, const Filter& filter = everything)
-      : Optimizer(detail::tree_ref(model), std::move(transformation), filter) {}
+  Optimizer(const Model& model, const optim::Transformation& transformation,
+            const Filter& filter = everything)
+      : Optimizer(detail::tree_ref(model), transformation, filter) {}
 
   /// One step. `grads` must hold a gradient for exactly the parameters that are trained.
   template <class Model>
@@ -41,7 +42,7 @@ class Optimizer {
   struct Layout;
   class Update;
 
-  Optimizer(detail::TreeRef model, optim::Transformation transformation, const Filter& filter);
+  Optimizer(detail::TreeRef model, const optim::Transformation& transformation, const Filter& filter);
   Optimizer(const Optimizer& original, detail::Rebuilder& rebuilder);
   void update(detail::TreeRef model, const State& grads) const;
 

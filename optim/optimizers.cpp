@@ -6,7 +6,8 @@ namespace weft::optim {
 Transformation sgd(const SgdOptions& options) {
   if (options.nesterov && options.momentum == 0)
     fail("sgd: nesterov is set but momentum is 0; give one, such as 0.9");
-  return chain(options.weight_decay != 0 ? add_decayed_weights({options.weight_decay}) : Transformation(),
+  // The decay is a link even at 0, so that changing it neither renames the slots nor compiles anything.
+  return chain(add_decayed_weights({options.weight_decay}),
                options.momentum != 0 ? momentum({options.momentum, options.nesterov}) : Transformation(),
                scale_by_learning_rate(options.learning_rate));
 }

@@ -12,7 +12,7 @@ struct SgdOptions {
   double momentum = 0;
   bool nesterov = false;
   /// Added to the gradient, as an L2 penalty would be.
-  double weight_decay = 0;
+  Hyper weight_decay = 0.0;
 };
 
 /// w -= learning_rate * momentum(g + weight_decay * w).

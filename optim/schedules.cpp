@@ -38,6 +38,7 @@ Schedule cosine_schedule(const RampOptions& options) {
 
 Schedule warmup(int64_t steps, Schedule then) {
   require_steps("warmup", "steps", steps);
+  if (!then) fail("warmup: the schedule that follows is empty; pass a schedule or a number");
   return [steps, rest = std::move(then)](const Tensor& count) {
     return progress(count, steps) * rest(maximum(count - steps, 0));
   };

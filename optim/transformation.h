@@ -21,7 +21,7 @@ struct Step {
 
 namespace weft::detail {
 
-/// One link of a chain, with its C++ type erased. It never changes, so copies of a chain share it.
+/// One link of a chain, with its C++ type erased. Copies of a chain share it; an optimizer has its own.
 class Link {
  public:
   virtual ~Link() = default;
@@ -52,7 +52,7 @@ class LinkOf : public Interface {
     detail::walk(rule_, visitor, path);
   }
   std::shared_ptr<const Link> rebuild(Rebuilder& rebuilder) const final {
-    return std::make_shared<const Derived>(detail::rebuild(rule_, rebuilder));
+    return std::make_shared<Derived>(detail::rebuild(rule_, rebuilder));
   }
 
  protected:
