@@ -1,8 +1,21 @@
 weft_add_tests(graph_tests
   abstract_test.cpp
   check_captures_test.cpp
+  compiler_test.cpp
   design_test.cpp
+  filter_test.cpp
   for_each_test.cpp
+  grad_test.cpp
+  jit_arguments_test.cpp
+  jit_captures_test.cpp
+  jit_replay_test.cpp
+  memory_test.cpp
+  reflection_test.cpp
   retrace_test.cpp
+  state_test.cpp
   summary_test.cpp
+  ties_test.cpp
+  variable_test.cpp
 )
+
+add_subdirectory(compile_errors)

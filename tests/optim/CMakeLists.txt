@@ -1,0 +1,4 @@
+weft_add_tests(optim_tests
+  optimizer_test.cpp
+  rules_test.cpp
+)
