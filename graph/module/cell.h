@@ -57,6 +57,11 @@ struct ModeAccess {
     if (!flag.cell_) VariableAccess::fail_moved_from();
     return flag.cell_;
   }
+  static ModeFlag share(ModeCellPtr cell) {
+    ModeFlag flag;
+    flag.cell_ = std::move(cell);
+    return flag;
+  }
 };
 
 /// While it lives, this thread's reads and writes of cells go through it. Scopes nest, and by default pass

@@ -35,6 +35,8 @@ std::optional<std::string_view> Replayer::bind(const Bindings& bindings, const S
     const ModeCellPtr& cell = modes_.emplace_back(captured.lock());
     if (!cell) return "a captured module was moved, replaced or destroyed";
     if (cell->mode != captured.before) return "a captured module's mode changed";
+    if (arguments.position_of(*cell) != captured.argument)
+      return "a captured module became or ceased to be an argument";
   }
   return std::nullopt;
 }

@@ -57,6 +57,7 @@ void SignatureReader::read(std::span<const TreeRef> trees) {
   inputs_.clear();
   modes_.clear();
   variables_.clear();
+  flags_.clear();
   objects_.clear();
   for (tree_ = 0; tree_ < trees.size(); ++tree_) {
     if (trees[tree_].object != nullptr) trees[tree_].walk(*this);
@@ -147,7 +148,10 @@ void SignatureReader::tensor(const Tensor& tensor, const Path& path) {
 }
 
 void SignatureReader::mode(const ModeFlag& flag, const Path& path) {
-  ModeCell* cell = modes_.emplace_back(ModeAccess::cell(flag).get());
+  ModeCell* cell = ModeAccess::cell(flag).get();
+  const auto [position, is_new] = flags_.insert(cell, static_cast<int32_t>(modes_.size()));
+  if (is_new) modes_.push_back(cell);
+  put(position, path, [](int64_t /*before*/) { return "what its mode is shared with changed"; });
   if (purpose_ == Purpose::snapshot) {
     put_identity(cell, "the mode flag was replaced", path);
   } else {

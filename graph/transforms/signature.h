@@ -80,6 +80,8 @@ class SignatureReader final : private Visitor {
   std::span<ModeCell* const> modes() const { return modes_; }
   /// Which of `inputs()` is this variable.
   std::optional<int32_t> input_of(const VariableCell& cell) const { return variables_.find(&cell); }
+  /// Which of `modes()` is this flag.
+  std::optional<int32_t> position_of(const ModeCell& cell) const { return flags_.find(&cell); }
 
  private:
   void variable(const Variable& variable, const Path& path) override;
@@ -104,6 +106,7 @@ class SignatureReader final : private Visitor {
   std::vector<Input> inputs_;
   std::vector<ModeCell*> modes_;
   AddressTable variables_;
+  AddressTable flags_;
   AddressTable objects_;
   size_t tree_ = 0;
   const Signature* earlier_ = nullptr;

@@ -35,9 +35,11 @@ class Staging final : public Stager, private CellScope {
   }
 
   ModeFlag mode(const ModeFlag& original) override {
-    ModeFlag stand_in(ModeAccess::cell(original)->mode);
-    argument_modes_.push_back(ModeAccess::cell(stand_in));
-    return stand_in;
+    const ModeCell& cell = *ModeAccess::cell(original);
+    const int32_t position = arguments_.position_of(cell).value();
+    if (position == std::ssize(argument_modes_))
+      argument_modes_.push_back(ModeAccess::cell(ModeFlag(cell.mode)));
+    return ModeAccess::share(argument_modes_[position]);
   }
 
   void run(std::span<const TreeRef> stand_ins, FunctionRef<TracedResult()> function) override {
@@ -91,8 +93,9 @@ class Staging final : public Stager, private CellScope {
   Mode& local(const ModeCellPtr& cell) {
     if (cell->birthplace == staging()) return cell->mode;
     const auto [known, is_new] = captured_modes_.try_emplace(cell, bindings_.modes.size());
-    if (is_new) bindings_.modes.push_back({{cell, cell->generation}, cell->mode, cell->mode});
-    return bindings_.modes[known->second].after;
+    const auto argument = arguments_.position_of(*cell);
+    if (is_new) bindings_.modes.push_back({{cell, cell->generation}, cell->mode, cell->mode, argument});
+    return argument ? argument_modes_[*argument]->mode : bindings_.modes[known->second].after;
   }
 
   Tensor read(const VariableCellPtr& cell) override { return local(cell)->value; }

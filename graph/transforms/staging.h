@@ -33,6 +33,8 @@ struct CapturedVariable : Captured<VariableCell> {
 struct CapturedMode : Captured<ModeCell> {
   Mode before = Mode::train;
   Mode after = Mode::train;
+  /// Which of the arguments' flags it also is, if any; its changes are then recorded as that one's.
+  std::optional<int32_t> argument;
 };
 
 /// How one trace of a function connects to the world.

@@ -77,6 +77,20 @@ TEST(JitCaptures, AliasingWithAnArgumentIsPartOfTheKey) {
   EXPECT_EQ(f.stats().traces, 2);
 }
 
+TEST(JitCaptures, AModeSetThroughOneNameIsSeenThroughEveryOther) {
+  const Switch captured;
+  const Switch other;
+  const auto f = jit([&](const Switch& written, const Switch& read) {
+    const ScopedMode evaluating(written, Mode::eval);
+    return captured(number(1)) + read(number(10));
+  });
+
+  EXPECT_THAT(f(other, captured), HasValues({2 + 20}));
+  EXPECT_THAT(f(captured, other), HasValues({1 + 20}));
+  EXPECT_THAT(f(other, other), HasValues({2 + 10}));
+  EXPECT_THAT(f(captured, captured), HasValues({1 + 10}));
+}
+
 TEST(JitCaptures, AllElseIsFrozenAtTheTraceWithTensorsHeldByReference) {
   Tensor table = ones({2});
   double scale = 2;
