@@ -56,21 +56,25 @@ bool is_deferred(const Tensor& tensor) { return deferred_buffer_of(tensor) != nu
 
 std::vector<Tensor> compute_deferred(std::span<const Leaf* const> leaves) {
   struct Request {
+    const Closure* recipe;
     std::vector<size_t> positions;  // in `leaves`
     std::vector<ValueId> outputs;
   };
-  std::unordered_map<const Closure*, Request> requests;
+  std::vector<Request> requests;
+  std::unordered_map<const Closure*, size_t> request_of;
   for (size_t position = 0; position < leaves.size(); ++position) {
     const DeferredBuffer& buffer = *deferred_buffer_of(leaves[position]->stored());
-    Request& request = requests[buffer.recipe.get()];
+    const auto [known, is_new] = request_of.try_emplace(buffer.recipe.get(), requests.size());
+    if (is_new) requests.push_back({.recipe = known->first});
+    Request& request = requests[known->second];
     request.positions.push_back(position);
     request.outputs.push_back(buffer.recipe->graph.outputs[buffer.output]);
   }
 
   std::vector<Tensor> values(leaves.size());
-  for (auto& [recipe, request] : requests) {
+  for (Request& request : requests) {
     const DeviceScope scope(leaves[request.positions.front()]->stored().device());
-    auto [graph, captures] = prune(*recipe, std::move(request.outputs));
+    auto [graph, captures] = prune(*request.recipe, std::move(request.outputs));
     // As one call it is fused and planned, so an initializer's intermediate results are not all held at once.
     Tensors results = apply_op(def_of(Op::call), captures, CallAttrs{Subgraph(std::move(graph))});
     for (size_t i = 0; i < results.size(); ++i) values[request.positions[i]] = std::move(results[i]);
