@@ -7,8 +7,13 @@
 #include <weft/graph/module/rngs.h>
 #include <weft/graph/module/split.h>
 #include <weft/graph/module/update.h>
+#include <weft/graph/transforms/control_flow.h>
+#include <weft/graph/transforms/custom_vjp.h>
+#include <weft/graph/transforms/derivatives.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
+#include <weft/graph/transforms/remat.h>
+#include <weft/graph/transforms/vmap.h>
 #include <weft/io/progress.h>
 #include <weft/io/safetensors.h>
 #include <weft/nn/activations.h>

@@ -17,10 +17,11 @@ target_sources(weft PRIVATE
   ops/activations.cpp
   ops/arithmetic.cpp
   ops/attention.cpp
-  ops/call.cpp
   ops/common.cpp
+  ops/control.cpp
   ops/creation.cpp
   ops/cross_entropy.cpp
+  ops/effects.cpp
   ops/einsum.cpp
   ops/gather.cpp
   ops/joining.cpp

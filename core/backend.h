@@ -17,7 +17,7 @@ class Executable {
   virtual ~Executable() = default;
 
   /// `addresses` holds the graph's inputs and then its outputs; `arena` holds `arena_bytes()`.
-  /// Throws `IndexError` only while every donated input is still intact.
+  /// Throws `ValueError` only while every donated input is still intact.
   virtual void run(std::span<void* const> addresses, void* arena) const = 0;
   virtual int64_t arena_bytes() const = 0;
   virtual int64_t kernel_count() const = 0;

@@ -12,10 +12,16 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// An index or label held in a tensor was out of range. A compiled call that throws it changed no variable.
-class IndexError : public Error {
+/// A tensor held a value that is not allowed. A compiled call that throws it changed no variable.
+class ValueError : public Error {
  public:
   using Error::Error;
+};
+
+/// An index or label was out of range.
+class IndexError : public ValueError {
+ public:
+  using ValueError::ValueError;
 };
 
 /// Throws an `Error` whose message is `parts` joined: strings, numbers, shapes, dtypes and devices.

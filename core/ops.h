@@ -5,6 +5,7 @@
 #include <weft/core/ops/attention.h>
 #include <weft/core/ops/creation.h>
 #include <weft/core/ops/cross_entropy.h>
+#include <weft/core/ops/debug.h>
 #include <weft/core/ops/indexing.h>
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/math.h>

@@ -28,15 +28,27 @@ target_sources(weft PRIVATE
   module/update.cpp
   module/variable.cpp
   transforms/arena.cpp
+  transforms/batching.cpp
+  transforms/batching_control_flow.cpp
+  transforms/batching_rules.cpp
+  transforms/control_flow.cpp
+  transforms/custom_vjp.cpp
+  transforms/derivatives.cpp
   transforms/drift.cpp
   transforms/grad.cpp
   transforms/jit.cpp
+  transforms/linearize.cpp
+  transforms/nan_check.cpp
   transforms/replay.cpp
   transforms/retrace_monitor.cpp
   transforms/signature.cpp
   transforms/stages.cpp
   transforms/staging.cpp
+  transforms/subgraph_gradients.cpp
   transforms/subroutine.cpp
   transforms/supervise.cpp
   transforms/tape.cpp
+  transforms/traced_body.cpp
+  transforms/vmap.cpp
+  transforms/watched.cpp
 )

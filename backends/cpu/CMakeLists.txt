@@ -10,6 +10,7 @@ target_compile_definitions(weft PRIVATE
 
 target_sources(weft PRIVATE
   backend.cpp
+  control_flow.cpp
   executable.cpp
   indexing.cpp
   isa.cpp

@@ -20,8 +20,7 @@ class CpuBackend final : public HostBackend {
   std::shared_ptr<const Executable> compile(const Closure& lowered, const CompileOptions& options) override {
     Plan plan =
         plan_memory(fuse(lowered.graph, {.accepts = &accepts, .merge_loops = options.optimize}), options);
-    verify(plan.program);  // cheap, and a mistake here would otherwise be silent corruption
-    return std::make_shared<CpuExecutable>(std::move(plan), lowered);
+    return std::make_shared<CpuExecutable>(std::move(plan), lowered.captures);
   }
 };
 

@@ -1,17 +1,22 @@
 #include <weft/backends/cpu/executable.h>
 #include <weft/backends/cpu/threads.h>
 
-#include <array>
+#include <algorithm>
+#include <bit>
 
 namespace weft::detail::cpu {
 
-CpuExecutable::CpuExecutable(Plan plan, const Closure& lowered)
+CpuExecutable::CpuExecutable(Plan plan, std::vector<Tensor> constants)
     : plan_(std::move(plan)),
-      constants_(lowered.captures),
-      argument_count_(static_cast<int32_t>(lowered.graph.inputs.size() - constants_.size())) {
+      constants_(std::move(constants)),
+      argument_count_(static_cast<int32_t>(
+          std::ranges::count(plan_.program.buffers, BufferInfo::Role::input, &BufferInfo::role) -
+          std::ssize(constants_))) {
+  verify(plan_.program);  // cheap, and a mistake here would otherwise be silent corruption
   launches_.reserve(plan_.program.steps.size());
   for (const Step& step : plan_.program.steps) {
     launches_.push_back({prepare(step), step.inputs.size() + step.outputs.size()});
+    most_operands_ = std::max(most_operands_, launches_.back().operand_count);
     for (const View& view : step.inputs) locations_.push_back(locate(view));
     for (const View& view : step.outputs) locations_.push_back(locate(view));
   }
@@ -31,7 +36,7 @@ CpuExecutable::Location CpuExecutable::locate(const View& view) const {
 
 void CpuExecutable::run(std::span<void* const> addresses, void* arena) const {
   const FlushDenormals flush;
-  std::array<std::byte*, kMaxKernelOperands> operands;
+  SmallVector<std::byte*, kMaxKernelOperands> operands(most_operands_, boost::container::default_init);
   const Location* next = locations_.data();
   for (const auto& [launch, operand_count] : launches_) {
     for (size_t i = 0; i < operand_count; ++i) {

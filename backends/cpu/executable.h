@@ -11,7 +11,8 @@ namespace weft::detail::cpu {
 /// A plan with its kernels prepared. Running it is a walk down the list, working out addresses.
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(Plan plan, const Closure& lowered);
+  /// `constants` stand for the plan's last inputs.
+  explicit CpuExecutable(Plan plan, std::vector<Tensor> constants = {});
 
   void run(std::span<void* const> addresses, void* arena) const override;
   int64_t arena_bytes() const override { return plan_.arena_bytes; }
@@ -38,6 +39,7 @@ class CpuExecutable final : public Executable {
   Plan plan_;
   std::vector<Tensor> constants_;
   int32_t argument_count_;
+  size_t most_operands_ = 0;
   std::vector<PreparedStep> launches_;
   std::vector<Location> locations_;  // each step's operands in turn
 };

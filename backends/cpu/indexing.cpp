@@ -69,9 +69,9 @@ void gather(const Lookup& lookup, const T* x, const void* indices, T* out) {
                       });
 }
 
-// Tasks divide the axes that are not indexed. No two then touch one element, and each adds in the order of j.
-template <class T>
-void scatter_add(const Lookup& lookup, const void* indices, const T* updates, T* out) {
+// Tasks divide the axes that are not indexed. No two then touch one element, and each goes in the order of j.
+template <class T, class Merge>
+void scatter(const Lookup& lookup, const void* indices, const T* updates, T* out, const Merge& merge) {
   constexpr int64_t kStrip = 128;
   const int64_t strips = (lookup.inner + kStrip - 1) / kStrip;
   const int64_t grain = kElementsPerTask / (lookup.count * std::min(lookup.inner, kStrip)) + 1;
@@ -85,8 +85,7 @@ void scatter_add(const Lookup& lookup, const void* indices, const T* updates, T*
         const T* added = updates + (o * lookup.count + j) * lookup.inner;
         for (int64_t i = first; i < first + width; i += run) {
           T* target = out + lookup.offset(indices, o, j, i);
-          std::transform(target, target + run, added + i, target,
-                         [](T a, T b) { return combine<Reduction::sum>(a, b); });
+          std::transform(target, target + run, added + i, target, merge);
         }
       }
     }
@@ -103,12 +102,32 @@ Launch prepare_gather(const Step& step) {
   };
 }
 
+Launch prepare_scatter(const Step& step) {
+  return [lookup = Lookup(step), updates = step.inputs[2].type()](Operands x) {
+    if (updates.shape.elements() == 0) return;
+    with_element_type(updates.dtype, [&]<class T>() {
+      scatter(lookup, x.at<void>(1), x.at<T>(2), x.at<T>(3), [](T /*old*/, T update) { return update; });
+    });
+  };
+}
+
+Launch prepare_check_indices(const Step& step) {
+  return [type = step.inputs[0].type(), size = std::get<SizeAttrs>(step.attrs).size](Operands x) {
+    for (int64_t i = 0; i < type.shape.elements(); ++i) {
+      checked_index(IndexKind::position, read_index(x.at<void>(0), type.dtype, i), size);
+    }
+    std::copy_n(x.at<std::byte>(0), type.bytes(), x.at<std::byte>(1));
+  };
+}
+
 Launch prepare_scatter_add(const Step& step) {
   return [lookup = Lookup(step), updates = step.inputs[2].type()](Operands x) {
     lookup.check(x.at<void>(1));
     if (updates.shape.elements() == 0) return;
-    with_register_type(updates.dtype,
-                       [&]<class T>() { scatter_add(lookup, x.at<void>(1), x.at<T>(2), x.at<T>(3)); });
+    with_register_type(updates.dtype, [&]<class T>() {
+      scatter(lookup, x.at<void>(1), x.at<T>(2), x.at<T>(3),
+              [](T old, T update) { return combine<Reduction::sum>(old, update); });
+    });
   };
 }
 

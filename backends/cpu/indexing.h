@@ -13,5 +13,7 @@ inline int64_t read_index(const void* indices, DType dtype, int64_t offset) {
 /// The indices may have any strides; the other operands are dense.
 Launch prepare_gather(const Step& step);
 Launch prepare_scatter_add(const Step& step);
+Launch prepare_scatter(const Step& step);
+Launch prepare_check_indices(const Step& step);
 
 }  // namespace weft::detail::cpu

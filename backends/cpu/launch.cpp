@@ -1,3 +1,4 @@
+#include <weft/backends/cpu/control_flow.h>
 #include <weft/backends/cpu/indexing.h>
 #include <weft/backends/cpu/kernels/attention.h>
 #include <weft/backends/cpu/kernels/cross_entropy.h>
@@ -7,6 +8,7 @@
 #include <weft/backends/cpu/launch.h>
 #include <weft/backends/cpu/loops/loop.h>
 #include <weft/backends/cpu/ordering.h>
+#include <weft/core/ops/effects.h>
 
 #include <algorithm>
 
@@ -147,6 +149,15 @@ Launch prepare_attention_backward(const Step& step) {
   };
 }
 
+Launch prepare_effect(const Step& step) {
+  TensorTypes types;
+  for (const View& input : step.inputs) types.push_back(input.type());
+  return [op = step.op->id, attrs = step.attrs, types](Operands x) {
+    const std::vector<const void*> elements(x.data(), x.data() + types.size());
+    perform_effect(op, attrs, span_of(types), elements);
+  };
+}
+
 bool attention_accepts(size_t position, const View& view) {
   return std::ranges::min(view.strides) >= 0 && (position == kAttentionMask || view.is_contiguous(-1));
 }
@@ -175,6 +186,7 @@ bool accepts(const OpDef& op, size_t position, const View& view) {
   switch (op.id) {
     case Op::matmul: return position < 2 && is_plain_matrix(view);
     case Op::gather:
+    case Op::scatter:
     case Op::scatter_add: return position == 1;
     case Op::attention: return attention_accepts(position, view);
     case Op::attention_backward:
@@ -191,6 +203,13 @@ Launch prepare(const Step& step) {
     case Op::matmul: return prepare_matmul(step);
     case Op::gather: return prepare_gather(step);
     case Op::scatter_add: return prepare_scatter_add(step);
+    case Op::scatter: return prepare_scatter(step);
+    case Op::check_indices: return prepare_check_indices(step);
+    case Op::print:
+    case Op::check_nan: return prepare_effect(step);
+    case Op::cond: return prepare_cond(step);
+    case Op::while_loop: return prepare_while(step);
+    case Op::scan: return prepare_scan(step);
     case Op::cumsum: return prepare_cumsum(step);
     case Op::argsort: return prepare_argsort(step);
     case Op::softmax: return prepare_softmax(step);

@@ -2,6 +2,7 @@ target_sources(weft PRIVATE
   array.cpp
   backend.cpp
   elementwise.cpp
+  interpret.cpp
   library.cpp
   movement.cpp
   reduction.cpp

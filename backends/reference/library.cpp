@@ -87,6 +87,20 @@ Array scatter_add(const Array& x, const Array& indices, const Array& updates, In
   });
 }
 
+Array scatter(const Array& x, const Array& indices, const Array& updates) {
+  Array out = x;
+  int64_t next = 0;
+  for (const int64_t position : indexed_positions(x.shape(), indices, IndexKind::position)) {
+    out.copy_element(position, updates, next++);
+  }
+  return out;
+}
+
+Array check_indices(const Array& indices, int64_t size) {
+  for (const int64_t index : elements_of<int64_t>(indices)) checked_index(IndexKind::position, index, size);
+  return indices;
+}
+
 Array argsort(const Array& x, const SortAttrs& attrs, const TensorType& type) {
   return with_number_type(x.dtype(), [&]<class Number>() {
     Array out(type);

@@ -29,7 +29,9 @@ std::string_view noun_of(IndexKind kind) {
 template <class Field>
 std::string describe_field(const Field& field) {
   if constexpr (std::same_as<Field, Subgraph>) {
-    return concat('@', field.hash() % 1'000'000);
+    return to_string(field);
+  } else if constexpr (std::same_as<Field, std::string>) {
+    return concat('"', field, '"');
   } else if constexpr (std::ranges::range<Field>) {
     return concat('[', join(field), ']');
   } else if constexpr (std::same_as<Field, IndexKind>) {
@@ -40,10 +42,10 @@ std::string describe_field(const Field& field) {
 }
 
 /// Calls `use(name, field)` for each field of the struct that `attrs` holds.
-template <class Use>
-void for_each_attribute(const Attrs& attrs, const Use& use) {
+template <class Variant, class Use>
+void for_each_attribute(Variant& attrs, const Use& use) {
   std::visit(
-      [&]<class T>(const T& fields) {
+      [&]<class T>(T& fields) {
         if constexpr (!std::is_empty_v<T>) boost::pfr::for_each_field_with_name(fields, use);
       },
       attrs);
@@ -51,11 +53,57 @@ void for_each_attribute(const Attrs& attrs, const Use& use) {
 
 }  // namespace
 
-Subgraph::Subgraph(Graph graph)
-    : graph_(std::make_shared<const Graph>(std::move(graph))), hash_(hash_of(*graph_)) {}
+struct Subgraph::Shared {
+  Shared(Graph contents, std::optional<Subgraph> extended)
+      : graph(std::move(contents)), base(std::move(extended)), hash(hash_of(graph)) {
+    for (const Node& node : graph.nodes) {
+      has_effect = has_effect || detail::has_effect(*node.op, node.attrs);
+      can_fail = can_fail || detail::can_fail(*node.op, node.attrs);
+    }
+  }
+
+  Graph graph;
+  std::optional<Subgraph> base;
+  uint64_t hash;
+  bool has_effect = false;
+  bool can_fail = false;
+};
+
+Subgraph::Subgraph(Graph graph) : shared_(std::make_shared<const Shared>(std::move(graph), std::nullopt)) {}
+
+Subgraph::Subgraph(Graph graph, const Subgraph& base)
+    : shared_(std::make_shared<const Shared>(std::move(graph), base)) {}
+
+const Graph& Subgraph::graph() const { return shared_->graph; }
+
+const Subgraph* Subgraph::base() const { return shared_->base ? &*shared_->base : nullptr; }
+
+bool Subgraph::has_effect() const { return shared_->has_effect; }
+
+bool Subgraph::can_fail() const { return shared_->can_fail; }
+
+uint64_t Subgraph::hash() const { return shared_->hash; }
 
 bool Subgraph::operator==(const Subgraph& other) const {
-  return graph_ == other.graph_ || (hash_ == other.hash_ && *graph_ == *other.graph_);
+  return shared_ == other.shared_ || (hash() == other.hash() && graph() == other.graph());
+}
+
+std::string to_string(const Subgraph& subgraph) { return concat('@', subgraph.hash() % 1'000'000); }
+
+std::vector<Subgraph> subgraphs_of(const Attrs& attrs) {
+  std::vector<Subgraph> subgraphs;
+  for_each_attribute(attrs, [&]<class Field>(std::string_view /*name*/, const Field& field) {
+    if constexpr (std::same_as<Field, Subgraph>) subgraphs.push_back(field);
+  });
+  return subgraphs;
+}
+
+Attrs with_subgraphs(Attrs attrs, std::span<const Subgraph> subgraphs) {
+  auto next = subgraphs.begin();
+  for_each_attribute(attrs, [&]<class Field>(std::string_view /*name*/, Field& field) {
+    if constexpr (std::same_as<Field, Subgraph>) field = *next++;
+  });
+  return attrs;
 }
 
 uint64_t hash_of(const Attrs& attrs) {

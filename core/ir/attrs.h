@@ -17,15 +17,31 @@ struct Graph;
 class Subgraph {
  public:
   explicit Subgraph(Graph graph);
+  /// A graph that computes all that `base` does, from the same inputs, and has more outputs after those of
+  /// `base`.
+  Subgraph(Graph graph, const Subgraph& base);
 
-  const Graph& graph() const { return *graph_; }
-  uint64_t hash() const { return hash_; }
+  const Graph& graph() const;
+  /// The subgraph that this one extends, or null.
+  const Subgraph* base() const;
+  /// Whether that is true of any node in it, at any depth.
+  bool has_effect() const;
+  bool can_fail() const;
+
+  uint64_t hash() const;
   bool operator==(const Subgraph& other) const;
 
+  struct Hash {
+    size_t operator()(const Subgraph& subgraph) const { return subgraph.hash(); }
+  };
+
  private:
-  std::shared_ptr<const Graph> graph_;
-  uint64_t hash_;
+  struct Shared;
+  std::shared_ptr<const Shared> shared_;
 };
+
+/// A short name, made from its hash.
+std::string to_string(const Subgraph& subgraph);
 
 struct CastAttrs {
   DType dtype;
@@ -108,20 +124,62 @@ struct AttentionAttrs {
   bool operator==(const AttentionAttrs&) const = default;
 };
 
+struct SizeAttrs {
+  int64_t size;
+  bool operator==(const SizeAttrs&) const = default;
+};
+
+struct MessageAttrs {
+  std::string message;
+  bool operator==(const MessageAttrs&) const = default;
+};
+
+// The subgraphs of one node all take the same inputs, so what they capture can be appended to each.
+
 struct CallAttrs {
   Subgraph body;
+  bool recompute = false;  // the gradient runs the body again instead of keeping its intermediate results
   bool operator==(const CallAttrs&) const = default;
+};
+
+struct CondAttrs {
+  Subgraph if_true;
+  Subgraph if_false;
+  bool operator==(const CondAttrs&) const = default;
+};
+
+struct WhileAttrs {
+  Subgraph condition;  // gives one bool
+  Subgraph body;       // gives new values for its first inputs, the carries
+  bool operator==(const WhileAttrs&) const = default;
+};
+
+/// The body takes the carries, one entry of each sequence, and constants. It gives the carries and entries to
+/// stack.
+struct ScanAttrs {
+  Subgraph body;
+  size_t carries;
+  size_t sequences;
+  int64_t length;
+  bool reverse;
+  bool operator==(const ScanAttrs&) const = default;
+};
+
+struct CustomGradientAttrs {
+  Subgraph backward;  // from the results' cotangents and constants to the arguments' cotangents
+  size_t results;
+  bool operator==(const CustomGradientAttrs&) const = default;
 };
 
 using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs,
                            PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
-                           CrossEntropyAttrs, AttentionAttrs, CallAttrs>;
+                           CrossEntropyAttrs, AttentionAttrs, SizeAttrs, MessageAttrs, CallAttrs, CondAttrs,
+                           WhileAttrs, ScanAttrs, CustomGradientAttrs>;
 
-/// The graph that a node with these attributes owns, or null.
-inline const Subgraph* subgraph_of(const Attrs& attrs) {
-  const auto* call = std::get_if<CallAttrs>(&attrs);
-  return call != nullptr ? &call->body : nullptr;
-}
+/// The graphs that a node with these attributes owns.
+std::vector<Subgraph> subgraphs_of(const Attrs& attrs);
+/// `attrs` with `subgraphs` in place of its own.
+Attrs with_subgraphs(Attrs attrs, std::span<const Subgraph> subgraphs);
 
 uint64_t hash_of(const Attrs& attrs);
 /// Such as "{axis=1, sizes=[2, 3]}"; empty for an op with no attributes.

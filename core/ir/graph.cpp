@@ -1,5 +1,6 @@
 #include <weft/core/hash.h>
 #include <weft/core/ir/graph.h>
+#include <weft/core/ir/observer.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -25,9 +26,8 @@ void write_graph(const Graph& graph, std::string_view name, std::unordered_set<u
   }
   text += concat("  return ", names_of(graph.outputs), "\n}\n");
   for (const Node& node : graph.nodes) {
-    const Subgraph* body = subgraph_of(node.attrs);
-    if (body != nullptr && written.insert(body->hash()).second) {
-      write_graph(body->graph(), describe(node.attrs), written, text);
+    for (const Subgraph& body : subgraphs_of(node.attrs)) {
+      if (written.insert(body.hash()).second) write_graph(body.graph(), to_string(body), written, text);
     }
   }
 }
@@ -96,13 +96,14 @@ void verify(const Graph& graph) {
                             std::span(graph.values).subspan(node.first_output, node.output_count))) {
       fail("verify: ", node.op->name, " gives ", join(inferred), ", not ", names_of(node.outputs(), &graph));
     }
-    if (const Subgraph* body = subgraph_of(node.attrs)) verify(body->graph());
+    for (const Subgraph& body : subgraphs_of(node.attrs)) verify(body.graph());
   }
   std::ranges::for_each(graph.outputs, use);
 }
 
 Tensors evaluate(const Graph& graph, TensorSpan inputs) {
   const DeviceScope scope(inputs.empty() ? default_device() : inputs.front().device());
+  const ScopedObserver unobserved(nullptr);  // these ops were seen when they were first traced
   std::vector<Tensor> values(graph.values.size());
   for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
   const auto values_of = [&](const auto& ids) {

@@ -1,4 +1,5 @@
 #include <weft/core/ir/eager.h>
+#include <weft/core/ir/observer.h>
 #include <weft/core/ir/op.h>
 #include <weft/core/ir/trace.h>
 #include <weft/core/ops/arithmetic.h>
@@ -18,6 +19,26 @@ const OpDef& def_of(Op op) {
     return defs;
   }();
   return *table[static_cast<size_t>(op)];
+}
+
+bool has_effect(const OpDef& op, const Attrs& attrs) {
+  return op.kind == OpKind::effect || std::ranges::any_of(subgraphs_of(attrs), &Subgraph::has_effect);
+}
+
+bool can_fail(const OpDef& op, const Attrs& attrs) {
+  return op.checks_values || std::ranges::any_of(subgraphs_of(attrs), &Subgraph::can_fail);
+}
+
+Tensors joined(std::initializer_list<TensorSpan> parts) {
+  Tensors all;
+  for (const TensorSpan part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+TensorTypes types_of(TensorSpan tensors) {
+  TensorTypes types;
+  for (const Tensor& tensor : tensors) types.push_back(type_of(tensor));
+  return types;
 }
 
 TensorTypes infer_types(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
@@ -41,6 +62,12 @@ Device device_of(std::string_view op, TensorSpan inputs) {
 }
 
 Tensors apply_op(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
+  if (Observer* observer = ScopedObserver::current()) [[unlikely]] {
+    const ScopedObserver unobserved(nullptr);
+    Tensors outputs = apply_op(op, inputs, attrs);
+    observer->applied(op, inputs, span_of(outputs));
+    return outputs;
+  }
   Trace* trace = Trace::current();
   return trace != nullptr ? trace->apply(op, inputs, attrs) : run_eagerly(op, inputs, attrs);
 }
@@ -52,7 +79,7 @@ Tensor emit(Op op, std::initializer_list<Tensor> inputs, const Attrs& attrs) {
 Tensors decompose(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
   const DeviceScope scope(device_of(op.name, inputs));
   const auto is_half = [](const Tensor& x) { return widen_half(x.dtype()) != x.dtype(); };
-  if (subgraph_of(attrs) != nullptr || std::ranges::none_of(inputs, is_half)) {
+  if (!subgraphs_of(attrs).empty() || std::ranges::none_of(inputs, is_half)) {
     return op.decomposition(inputs, attrs);
   }
 

@@ -92,8 +92,21 @@ enum class Op : uint8_t {
            // out[o, j, i] = x[o, indices[o, j, i], i]. Every index is checked, even if the output is empty.
   scatter_add,  // IndexAttrs; (x, indices as for gather, updates [outer, m, inner]), added in order of j.
                 // The dtypes of reductions.
-  cumsum,       // along the last axis; the dtypes of reductions
-  argsort,      // SortAttrs; i64 positions along the last axis. Stable both ways; NaN is the largest.
+  scatter,  // as scatter_add, for any dtype, but the last update replaces the element. Its indices have been
+            // through check_indices, so it cannot fail halfway through changing a variable in place.
+  check_indices,  // SizeAttrs; gives back its i32 or i64 positions once they are known to fit an axis of that
+                  // size
+  cumsum,         // along the last axis; the dtypes of reductions
+  argsort,        // SortAttrs; i64 positions along the last axis. Stable both ways; NaN is the largest.
+
+  // Effects: MessageAttrs, and no outputs.
+  print,      // writes the message and its inputs to standard error
+  check_nan,  // throws a ValueError with the message if its input holds a NaN
+
+  // Control flow.
+  cond,        // CondAttrs; (bool of shape [], the branches' inputs)
+  while_loop,  // WhileAttrs; (carries, constants) gives the carries
+  scan,        // ScanAttrs; (carries, sequences, constants) gives the carries and the stacked entries
 
   // Composites: each has a definition in other ops, and a back end may claim it instead.
   sigmoid,
@@ -111,12 +124,13 @@ enum class Op : uint8_t {
   cross_entropy_backward,  // CrossEntropyAttrs; (cotangent, logits, labels, smoothing, logsumexp)
   attention,               // AttentionAttrs; (q, k, v, scale, optional rank-4 mask) gives out, logsumexp
   attention_backward,      // AttentionAttrs; (cotangent, out, logsumexp, attention's inputs) gives dq, dk, dv
+  custom_gradient,         // CustomGradientAttrs; (results, arguments, constants) gives the results
   call,                    // CallAttrs; the body's inputs give the body's outputs
 };
 
 inline constexpr size_t kOpCount = static_cast<size_t>(Op::call) + 1;
 
-enum class OpKind : uint8_t { elementwise, view, copy, reduction, library, composite };
+enum class OpKind : uint8_t { elementwise, view, copy, reduction, library, effect, control, composite };
 
 /// What a gradient rule is given.
 struct VjpArgs {
@@ -135,14 +149,16 @@ struct OpDef {
   Op id;
   std::string_view name;
   OpKind kind;
-  /// Whether it can throw `IndexError` when it runs.
-  bool checks_indices = false;
+  /// Whether it can throw `ValueError` when it runs.
+  bool checks_values = false;
   /// Whether its outputs are constant, or constant in steps, so that no gradient flows through it.
   bool blocks_gradient = false;
   /// Whether its output is its input's elements in the same order, so that the two can share memory.
   bool keeps_layout = false;
   /// Whether its output is its first input with some elements changed, which a kernel can do in place.
   bool updates_first_input = false;
+  /// For a composite: whether each output element depends only on the input elements at its own position.
+  bool is_pointwise = false;
 
   TensorTypes (*infer)(std::string_view name, TypeSpan inputs, const Attrs& attrs);
   /// The inputs' cotangents, written in ops so that they can be differentiated again. Missing or undefined
@@ -154,6 +170,15 @@ struct OpDef {
 };
 
 const OpDef& def_of(Op op);
+
+/// Whether a node must run even if nothing uses its outputs, or can throw `ValueError`. Both look into
+/// subgraphs.
+bool has_effect(const OpDef& op, const Attrs& attrs);
+bool can_fail(const OpDef& op, const Attrs& attrs);
+
+/// The spans one after another.
+Tensors joined(std::initializer_list<TensorSpan> parts);
+TensorTypes types_of(TensorSpan tensors);
 
 /// The types of the op's outputs. Throws if its inputs do not fit together.
 TensorTypes infer_types(const OpDef& op, TensorSpan inputs, const Attrs& attrs);

@@ -32,14 +32,19 @@ Trace::~Trace() { stop(); }
 
 Trace* Trace::current() { return innermost; }
 
+bool Trace::is_open(TraceId id) {
+  const Trace* trace = innermost;
+  while (trace != nullptr && trace->id_ != id) trace = trace->parent_;
+  return trace != nullptr;
+}
+
+bool Trace::is_staging() { return innermost != nullptr && innermost->kind_ != Kind::eager; }
+
 void Trace::require_in_scope(std::string_view op, const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  if (impl.buffer) return;
-  for (const Trace* trace = innermost; trace != nullptr; trace = trace->parent_) {
-    if (trace->id_ == impl.trace) return;
-  }
-  fail(op, ": this ", impl.type, " tensor escaped from the jit trace that made it, and has no elements; ",
-       "return it from the compiled function, or assign it to a variable");
+  if (impl.buffer || is_open(impl.trace)) return;
+  fail(op, ": this ", impl.type, " tensor escaped from the trace that made it, and has no elements; ",
+       "return it from the function that was traced, or assign it to a variable");
 }
 
 Tensor Trace::add_input(const TensorType& type, Device device) {

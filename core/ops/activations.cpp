@@ -56,6 +56,7 @@ constexpr OpDef shape_keeping_composite(Op id, std::string_view name,
   return {.id = id,
           .name = name,
           .kind = OpKind::composite,
+          .is_pointwise = id != Op::softmax && id != Op::softmax_backward,
           .infer = infer_like_first,
           .vjp = vjp,
           .decomposition = decomposition};

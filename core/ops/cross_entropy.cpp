@@ -41,7 +41,7 @@ constexpr std::array kOps{
     OpDef{.id = Op::cross_entropy,
           .name = "cross_entropy",
           .kind = OpKind::composite,
-          .checks_indices = true,
+          .checks_values = true,
           .infer = [](std::string_view /*name*/, TypeSpan inputs, const Attrs& /*attrs*/) -> TensorTypes {
             const TensorType per_example{inputs[1].shape, widen_half(inputs[0].dtype)};
             return {per_example, per_example};

@@ -13,11 +13,38 @@ Tensor scatter_add_3d(const Tensor& x, const Tensor& indices, const Tensor& upda
   return cast(emit(Op::scatter_add, {cast(x, wide), indices, cast(updates, wide)}, attrs), x.dtype());
 }
 
+/// Only the last update of an element counts, so the others get no gradient.
+Tensors scatter_vjp(const VjpArgs& a) {
+  const Tensor& indices = a.inputs[1];
+  const Tensor& updates = a.inputs[2];
+  const auto kept = [&] { return emit(Op::scatter, {a.cotangent(), indices, zeros_like(updates)}, a.attrs); };
+  const auto written = [&] {
+    const Tensor turn =
+        broadcast_to(expand_dims(iota(updates.shape(1), DType::i64, updates.device()), 1), updates.shape());
+    const Tensor last_turn = emit(Op::scatter, {zeros_like(a.inputs[0], DType::i64), indices, turn}, a.attrs);
+    return where(emit(Op::gather, {last_turn, indices}, a.attrs) == turn,
+                 emit(Op::gather, {a.cotangent(), indices}, a.attrs), 0);
+  };
+  return {if_wanted(a, 0, kept), Tensor(), if_wanted(a, 2, written)};
+}
+
 constexpr std::array kOps{
+    OpDef{.id = Op::scatter,
+          .name = "scatter",
+          .kind = OpKind::library,
+          .updates_first_input = true,
+          .infer = infer_like_first,
+          .vjp = scatter_vjp},
+    OpDef{.id = Op::check_indices,
+          .name = "check_indices",
+          .kind = OpKind::library,
+          .checks_values = true,
+          .blocks_gradient = true,
+          .infer = infer_like_first},
     OpDef{.id = Op::gather,
           .name = "gather",
           .kind = OpKind::library,
-          .checks_indices = true,
+          .checks_values = true,
           .infer = [](std::string_view /*name*/, TypeSpan inputs, const Attrs& /*attrs*/) -> TensorTypes {
             return {{inputs[0].shape.with(1, inputs[1].shape[1]), inputs[0].dtype}};
           },
@@ -27,7 +54,7 @@ constexpr std::array kOps{
     OpDef{.id = Op::scatter_add,
           .name = "scatter_add",
           .kind = OpKind::library,
-          .checks_indices = true,
+          .checks_values = true,
           .updates_first_input = true,
           .infer = infer_like_first,
           .vjp = [](const VjpArgs& a) -> Tensors {
@@ -54,16 +81,27 @@ struct Lookup {
     return reshape(emit(Op::gather, {source, indices}, attrs), picked_shape);
   }
 
+  Tensor scatter(const Tensor& x, Operand updates) const {
+    const Tensor target = around_axis(x, axis);
+    const Tensor checked = emit(Op::check_indices, {indices}, SizeAttrs{x.shape(axis)});
+    return reshape(emit(Op::scatter, {target, checked, updates_for("scatter", x, updates)}, attrs),
+                   x.shape());
+  }
+
+  Tensor updates_for(std::string_view op, const Tensor& x, Operand updates) const {
+    const Shape shape{x.shape().slice(0, axis).elements(), indices.shape(1),
+                      x.shape().slice(axis + 1).elements()};
+    return reshape(to_update(op, x, updates, picked_shape), shape);
+  }
+
   Tensor scatter_add(std::string_view op, const Tensor& x, Operand updates) const {
     if (x.dtype() == DType::bool_) fail(op, ": cannot add into ", type_of(x), "; cast it to a number first");
     if (x.shape() != source_shape) {
       fail(op, ": the indices reach a shape of ", source_shape, ", but the tensor has ", x.shape(),
            "; their other axes must be equal to its, or 1");
     }
-    const Tensor target = around_axis(x, axis);
-    const Tensor added =
-        reshape(to_update(op, x, updates, picked_shape), target.shape().with(1, indices.shape(1)));
-    return reshape(scatter_add_3d(target, indices, added, attrs), x.shape());
+    return reshape(scatter_add_3d(around_axis(x, axis), indices, updates_for(op, x, updates), attrs),
+                   x.shape());
   }
 };
 
@@ -115,6 +153,10 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, Operand updates, int axis) {
   return whole_entries("scatter_add", x, indices, axis).scatter_add("scatter_add", x, updates);
+}
+
+Tensor scatter(const Tensor& x, const Tensor& indices, Operand updates, int axis) {
+  return whole_entries("scatter", x, indices, axis).scatter(x, updates);
 }
 
 Tensor scatter_add_along_axis(const Tensor& x, const Tensor& indices, Operand updates, int axis) {

@@ -23,6 +23,10 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis);
 /// The reverse of `take`: `x` plus `updates` at the entries that `indices` name. Repeats add up.
 Tensor scatter_add(const Tensor& x, const Tensor& indices, Operand updates, int axis = 0);
 
+/// `x` with `updates` in place of the entries that `indices` name. Of repeats, the last counts.
+/// Under jit, assigning the result back to the variable that `x` came from writes only those entries.
+Tensor scatter(const Tensor& x, const Tensor& indices, Operand updates, int axis = 0);
+
 /// The reverse of `take_along_axis`: for axis 1, adds `updates[i, j, k]` to `x[i, indices[i, j, k], k]`.
 Tensor scatter_add_along_axis(const Tensor& x, const Tensor& indices, Operand updates, int axis);
 

@@ -1,6 +1,8 @@
+#include <weft/core/ops/control.h>
 #include <weft/graph/compiler/fuse.h>
 #include <weft/graph/compiler/kernel_ops.h>
 #include <weft/graph/compiler/loop_builder.h>
+#include <weft/graph/compiler/plan.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -66,7 +68,11 @@ class Fuser {
       case OpKind::view: take_view(node); break;
       case OpKind::copy: assemble(node); break;
       case OpKind::library:
-      case OpKind::composite: subgraph_of(node.attrs) != nullptr ? splice_call(node) : launch(node); break;
+      case OpKind::effect: launch(node); break;
+      case OpKind::control: launch_control_flow(node); break;
+      case OpKind::composite:
+        std::holds_alternative<CallAttrs>(node.attrs) ? splice_call(node) : launch(node);
+        break;
     }
   }
 
@@ -244,12 +250,28 @@ class Fuser {
     program_.steps.push_back(std::move(step));
   }
 
+  /// Each subgraph gets a plan of its own, and a loop's body may update its carries in place.
+  void launch_control_flow(const Node& node) {
+    launch(node);
+    Step& step = program_.steps.back();
+    const std::vector<Subgraph> bodies = subgraphs_of(node.attrs);
+    int64_t arena_bytes = 0;
+    for (const Subgraph& body : bodies) {
+      CompileOptions wanted{.optimize = options_.merge_loops};
+      const auto carries = static_cast<int32_t>(&body == &bodies.back() ? carry_count(node.attrs) : 0);
+      for (int32_t carry = 0; carry < carries; ++carry) wanted.donations.push_back({carry, carry});
+      step.bodies.push_back(std::make_shared<const Plan>(plan_memory(fuse(body.graph(), options_), wanted)));
+      arena_bytes = std::max(arena_bytes, step.bodies.back()->arena_bytes);
+    }
+    step.outputs.push_back(program_.add_temporary({{arena_bytes}, DType::u8}));
+  }
+
   /// Repeats the body's steps on this call's buffers. The kernels are shared, and the planner sees every
   /// access.
   void splice_call(const Node& node) {
-    const Graph& graph = subgraph_of(node.attrs)->graph();
-    const auto [known, is_new] = bodies_.try_emplace(&graph);
-    if (is_new) known->second = fuse(graph, options_);
+    const Subgraph& subgraph = std::get<CallAttrs>(node.attrs).body;
+    const auto [known, is_new] = bodies_.try_emplace(subgraph);
+    if (is_new) known->second = fuse(subgraph.graph(), options_);
     const Program& body = known->second;
 
     std::vector<std::pair<BufferId, int64_t>>
@@ -294,7 +316,7 @@ class Fuser {
   const FuseOptions& options_;
   std::vector<Value> values_;
   std::vector<Group> groups_;
-  std::unordered_map<const Graph*, Program> bodies_;
+  std::unordered_map<Subgraph, Program, Subgraph::Hash> bodies_;
   Program program_;
 };
 

@@ -1,4 +1,5 @@
 #include <weft/core/ir/trace.h>
+#include <weft/core/ops/control.h>
 #include <weft/graph/compiler/lower.h>
 #include <weft/graph/compiler/simplify.h>
 
@@ -30,38 +31,37 @@ class Lowering {
   }
 
  private:
-  struct LoweredBody {
-    Attrs attrs;
+  struct LoweredBodies {
+    Attrs original;
+    Attrs lowered;
     std::vector<Tensor> captures;
   };
 
   std::optional<Tensors> rewrite(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
     if (op.id == Op::stop_gradient) return Tensors{inputs[0]};
-    if (op.kind != OpKind::composite) return std::nullopt;
-    SmallVector<TensorType, 8> types;
-    for (const Tensor& input : inputs) types.push_back(type_of(input));
-    if (!claims_(op, span_of(types))) return decompose(op, inputs, attrs);
-    const Subgraph* body = subgraph_of(attrs);
-    if (body == nullptr) return std::nullopt;
-
-    const LoweredBody& lowered = lower_body(body->graph());
-    Tensors operands(inputs.begin(), inputs.end());
-    operands.insert(operands.end(), lowered.captures.begin(), lowered.captures.end());
-    return trace_.record(op, span_of(operands), lowered.attrs);
+    if (op.kind == OpKind::composite && !claims_(op, span_of(types_of(inputs))))
+      return decompose(op, inputs, attrs);
+    if (subgraphs_of(attrs).empty()) return std::nullopt;
+    const LoweredBodies& bodies = lower_bodies(attrs);
+    return trace_.record(op, span_of(joined({inputs, bodies.captures})), bodies.lowered);
   }
 
-  const LoweredBody& lower_body(const Graph& body) {
-    const auto [known, is_new] = bodies_.try_emplace(&body);
-    if (is_new) {
-      Closure closure = lower(body, device_, claims_);
-      known->second = {CallAttrs{Subgraph(std::move(closure.graph))}, std::move(closure.captures)};
+  const LoweredBodies& lower_bodies(const Attrs& attrs) {
+    const uint64_t hash = hash_of(attrs);
+    for (auto [it, end] = bodies_.equal_range(hash); it != end; ++it) {
+      if (it->second.original == attrs) return it->second;
     }
-    return known->second;
+    std::vector<Closure> closures;
+    for (const Subgraph& body : subgraphs_of(attrs))
+      closures.push_back(lower(body.graph(), device_, claims_));
+    auto [graphs, captures] = share_captures(std::move(closures));
+    return bodies_.emplace(hash, LoweredBodies{attrs, with_subgraphs(attrs, graphs), std::move(captures)})
+        ->second;
   }
 
   Device device_;
   Claims claims_;
-  std::unordered_map<const Graph*, LoweredBody> bodies_;
+  std::unordered_multimap<uint64_t, LoweredBodies> bodies_;
   Trace trace_;
 };
 

@@ -2,6 +2,7 @@
 #include <weft/graph/compiler/plan.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace weft::detail {
 namespace {
@@ -47,12 +48,33 @@ bool can_overwrite(const Step& step, BufferId read, BufferId written) {
   });
 }
 
+/// Moves each check_indices, with all that it needs, ahead of the other steps. Otherwise one layer's check
+/// would come after an earlier layer's scatter, which could then not write to its variable in place.
+void check_indices_first(Program& program) {
+  std::vector<bool> is_needed(program.buffers.size());
+  std::vector<Step> early;
+  std::vector<Step> late;
+  for (Step& step : program.steps | std::views::reverse) {
+    const bool is_early =
+        (step.op != nullptr && step.op->id == Op::check_indices) ||
+        std::ranges::any_of(step.outputs, [&](const View& view) { return is_needed[view.buffer]; });
+    for (const View& view : step.inputs) {
+      if (is_early && view.buffer != kCountingBuffer) is_needed[view.buffer] = true;
+    }
+    // A buffer that several steps fill moves as a whole, so that its writes keep their order.
+    for (const View& view : step.outputs) is_needed[view.buffer] = is_needed[view.buffer] || is_early;
+    (is_early ? early : late).push_back(std::move(step));
+  }
+  std::move(late.rbegin(), late.rend(), std::move(early.rbegin(), early.rend(), program.steps.begin()));
+}
+
 /// An output that cannot be written over its input in time is built in the arena and copied there at the end.
 void make_donations_safe(Program& program, std::span<const Donation> donations) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(program);
   int64_t last_check = Lifetime::kNever;
   for (int64_t now = 0; now < std::ssize(program.steps); ++now) {
-    if (const OpDef* op = program.steps[now].op; op != nullptr && op->checks_indices) last_check = now;
+    const Step& step = program.steps[now];
+    if (step.op != nullptr && can_fail(*step.op, step.attrs)) last_check = now;
   }
   std::vector<BufferId> output_buffers(program.buffers.size());
   for (BufferId id = 0; id < std::ssize(program.buffers); ++id) {
@@ -139,6 +161,15 @@ class Planner {
 }  // namespace
 
 Plan plan_memory(Program program, const CompileOptions& options) {
+  const auto is_check = [](const Step& step) {
+    return step.op != nullptr && step.op->id == Op::check_indices;
+  };
+  const auto has_an_effect = [](const Step& step) {
+    return step.op != nullptr && has_effect(*step.op, step.attrs);
+  };
+  if (std::ranges::any_of(program.steps, is_check) && std::ranges::none_of(program.steps, has_an_effect)) {
+    check_indices_first(program);
+  }
   make_donations_safe(program, options.donations);
   Plan plan{.program = std::move(program)};
   Planner(plan, options.optimize).run();
@@ -154,7 +185,12 @@ std::string to_string(const Plan& plan) {
                                   : concat(role == Role::input ? "input " : "output ", position);
     text += concat("  b", id, ": ", bytes, " bytes, ", where, '\n');
   }
-  return concat(text, "  arena: ", plan.arena_bytes, " bytes\n}\n");
+  text += concat("  arena: ", plan.arena_bytes, " bytes\n}\n");
+  for (const Step& step : plan.program.steps) {
+    const std::vector<Subgraph> names = subgraphs_of(step.attrs);
+    for (size_t i = 0; i < step.bodies.size(); ++i) text += concat(names[i], ":\n", *step.bodies[i]);
+  }
+  return text;
 }
 
 }  // namespace weft::detail

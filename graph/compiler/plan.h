@@ -20,7 +20,7 @@ struct Plan {
 /// index.
 Plan plan_memory(Program program, const CompileOptions& options);
 
-/// The program, and then where each temporary lies.
+/// The program, where each temporary lies, and then the plans of its subgraphs.
 std::string to_string(const Plan& plan);
 
 }  // namespace weft::detail

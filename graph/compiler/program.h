@@ -10,6 +10,8 @@
 
 namespace weft::detail {
 
+struct Plan;
+
 struct BufferInfo {
   enum class Role : uint8_t { input, output, temporary };
 
@@ -27,6 +29,8 @@ struct Step {
   Attrs attrs;
   std::vector<View> inputs;
   std::vector<View> outputs;
+  /// For control flow, one per subgraph. The step then has one more output: the arena that they run in.
+  std::vector<std::shared_ptr<const Plan>> bodies;
 };
 
 /// A graph as a list of launches on buffers. Input i is buffer i. Several steps may fill parts of one buffer.

@@ -10,12 +10,14 @@ namespace {
 /// Builds one graph from the nodes of another.
 class GraphCopy {
  public:
-  explicit GraphCopy(const Graph& source) : source_(source), renamed_(source.values.size()) {
+  explicit GraphCopy(const Graph& source) : GraphCopy(source, source.inputs) {}
+
+  GraphCopy(const Graph& source, std::span<const ValueId> inputs)
+      : source_(source), renamed_(source.values.size()) {
     copy_.values.reserve(source.values.size());
     copy_.nodes.reserve(source.nodes.size());
-    for (const ValueId input : source.inputs) {
+    for (const ValueId input : inputs)
       renamed_[input] = copy_.inputs.emplace_back(copy_.add_value(source.values[input]));
-    }
   }
 
   const Graph& graph() const { return copy_; }
@@ -38,8 +40,12 @@ class GraphCopy {
     return added;
   }
 
-  Graph finish() {
-    for (const ValueId output : source_.outputs) copy_.outputs.push_back(renamed_[output]);
+  const Node& add(const Node& node) { return add(node, span_of(operands_of(node)), node.attrs); }
+
+  Graph finish() { return finish(source_.outputs); }
+
+  Graph finish(std::span<const ValueId> outputs) {
+    for (const ValueId output : outputs) copy_.outputs.push_back(renamed_[output]);
     return std::move(copy_);
   }
 
@@ -74,13 +80,13 @@ class Simplifier {
       }
     }
 
-    const Attrs attrs = simplify_body(node.attrs);
+    const Attrs attrs = simplify_bodies(node.attrs);
     Hasher hasher;
     hasher.add(node.op->id);
     hasher.add_all(operands);
     hasher.add(hash_of(attrs));
     const auto [known, is_new] = positions_.try_emplace(hasher.value(), copy_.graph().nodes.size());
-    if (!is_new) {
+    if (!is_new && !has_effect(*node.op, attrs)) {
       const Node& twin = copy_.graph().nodes[known->second];
       if (twin.op == node.op && twin.inputs == operands && twin.attrs == attrs) {
         copy_.replace(node, twin.first_output);
@@ -91,41 +97,112 @@ class Simplifier {
     if (node.op->keeps_layout) same_elements_[added.first_output] = operands[0];
   }
 
-  Attrs simplify_body(const Attrs& attrs) {
-    const Subgraph* body = subgraph_of(attrs);
-    if (body == nullptr) return attrs;
-    const auto [known, is_new] = bodies_.try_emplace(&body->graph());
-    if (is_new) known->second = CallAttrs{Subgraph(simplify(body->graph()))};
-    return known->second;
+  Attrs simplify_bodies(const Attrs& attrs) {
+    std::vector<Subgraph> bodies = subgraphs_of(attrs);
+    for (Subgraph& body : bodies) {
+      const auto [known, is_new] = bodies_.try_emplace(body, body);
+      if (is_new) known->second = Subgraph(simplify(body.graph()));
+      body = known->second;
+    }
+    return with_subgraphs(attrs, bodies);
   }
 
   const Graph& source_;
   GraphCopy copy_;
   std::vector<ValueId> same_elements_;  // for a reshape in the copy, what it reshapes
   std::unordered_map<uint64_t, size_t> positions_;
-  std::unordered_map<const Graph*, Attrs> bodies_;
+  std::unordered_map<Subgraph, Subgraph, Subgraph::Hash> bodies_;
+};
+
+/// Finds, for a node, the later one that applies an extension of its body to the same inputs.
+class Extensions {
+ public:
+  explicit Extensions(const Graph& graph) {
+    for (const Node& node : graph.nodes) {
+      const std::vector<Subgraph> bodies = subgraphs_of(node.attrs);
+      if (bodies.size() != 1 || bodies[0].base() == nullptr) continue;
+      Attrs original = with_subgraphs(node.attrs, std::span(bodies[0].base(), 1));
+      const uint64_t key = key_of(node, original);
+      by_original_.emplace(key, std::pair(&node, std::move(original)));
+    }
+  }
+
+  bool empty() const { return by_original_.empty(); }
+
+  /// The last of a chain of extensions, or `node` itself.
+  const Node& fullest(const Node& node) const {
+    for (auto [it, end] = by_original_.equal_range(key_of(node, node.attrs)); it != end; ++it) {
+      const auto& [extension, original] = it->second;
+      if (extension > &node && extension->inputs == node.inputs && original == node.attrs)
+        return fullest(*extension);
+    }
+    return node;
+  }
+
+ private:
+  static uint64_t key_of(const Node& node, const Attrs& attrs) {
+    Hasher hasher;
+    hasher.add_all(node.inputs);
+    hasher.add(hash_of(attrs));
+    return hasher.value();
+  }
+
+  std::unordered_multimap<uint64_t, std::pair<const Node*, Attrs>> by_original_;
 };
 
 }  // namespace
 
+Graph extract(const Graph& graph, std::span<const ValueId> inputs, const std::vector<bool>& is_chosen,
+              std::span<const ValueId> outputs) {
+  GraphCopy copy(graph, inputs);
+  for (size_t position = 0; position < graph.nodes.size(); ++position) {
+    if (is_chosen[position]) copy.add(graph.nodes[position]);
+  }
+  return copy.finish(outputs);
+}
+
 Graph remove_dead_code(const Graph& graph) {
   std::vector<bool> is_needed(graph.values.size());
-  const auto is_live = [&](const Node& node) {
-    return std::ranges::any_of(node.outputs(), [&](ValueId output) { return is_needed[output]; });
-  };
+  std::vector<bool> is_live(graph.nodes.size());
   for (const ValueId output : graph.outputs) is_needed[output] = true;
-  for (const Node& node : graph.nodes | std::views::reverse) {
-    if (!is_live(node)) continue;
+  for (size_t position = graph.nodes.size(); position-- > 0;) {
+    const Node& node = graph.nodes[position];
+    is_live[position] =
+        std::ranges::any_of(node.outputs(), [&](ValueId output) { return is_needed[output]; }) ||
+        has_effect(*node.op, node.attrs);
+    if (!is_live[position]) continue;
     for (const ValueId input : node.inputs) is_needed[input] = true;
   }
+  return extract(graph, graph.inputs, is_live, graph.outputs);
+}
 
+Graph remove_effects(const Graph& graph) {
   GraphCopy copy(graph);
   for (const Node& node : graph.nodes) {
-    if (is_live(node)) copy.add(node, span_of(copy.operands_of(node)), node.attrs);
+    if (node.op->kind == OpKind::effect) continue;
+    std::vector<Subgraph> bodies = subgraphs_of(node.attrs);
+    for (Subgraph& body : bodies) {
+      if (body.has_effect()) body = Subgraph(remove_effects(body.graph()));
+    }
+    copy.add(node, span_of(copy.operands_of(node)), with_subgraphs(node.attrs, bodies));
   }
   return copy.finish();
 }
 
-Graph simplify(const Graph& graph) { return remove_dead_code(Simplifier(graph).run()); }
+Graph merge_extensions(const Graph& graph) {
+  const Extensions extensions(graph);
+  if (extensions.empty()) return graph;
+  GraphCopy copy(graph);
+  std::unordered_map<const Node*, ValueId> first_outputs;
+  for (const Node& node : graph.nodes) {
+    const Node& fullest = extensions.fullest(node);
+    const auto [known, is_new] = first_outputs.try_emplace(&fullest);
+    if (is_new) known->second = copy.add(fullest).first_output;
+    copy.replace(node, known->second);
+  }
+  return copy.finish();
+}
+
+Graph simplify(const Graph& graph) { return remove_dead_code(Simplifier(merge_extensions(graph)).run()); }
 
 }  // namespace weft::detail

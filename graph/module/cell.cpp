@@ -69,6 +69,12 @@ void CellScope::write_mode(const ModeCellPtr& cell, Mode mode) {
   }
 }
 
+Tensor CellScope::vary_key(const VariableCellPtr& counter, const Tensor& key) {
+  return outer_ != nullptr ? outer_->vary_key(counter, key) : key;
+}
+
+std::string CellScope::last_read_path() { return outer_ != nullptr ? outer_->last_read_path() : ""; }
+
 TraceId CellScope::staging() const { return outer_ != nullptr ? outer_->staging() : 0; }
 
 }  // namespace weft::detail

@@ -79,7 +79,12 @@ class CellScope {
   virtual void write(const VariableCellPtr& cell, Tensor value);
   virtual Mode read_mode(const ModeCellPtr& cell);
   virtual void write_mode(const ModeCellPtr& cell, Mode mode);
-  /// The jit trace that is open, or 0.
+  /// What a random stream hands out in place of `key`; `counter` is its position. vmap gives each lane its
+  /// own.
+  virtual Tensor vary_key(const VariableCellPtr& counter, const Tensor& key);
+  /// The path of the variable that was read last, if a transform knows it.
+  virtual std::string last_read_path();
+  /// The innermost trace that gives variables stand-ins, or 0.
   virtual TraceId staging() const;
 
  protected:

@@ -1,4 +1,5 @@
 #include <weft/core/ops.h>
+#include <weft/graph/module/cell.h>
 #include <weft/graph/module/rngs.h>
 
 namespace weft {
@@ -23,7 +24,8 @@ Rngs::Rngs(const Tensor& first_key) : key(first_key), count(zero_count_for(first
 Tensor Rngs::operator()() const {
   const Tensor drawn = count.value();
   count.assign(drawn + 1);
-  return random::fold_in(key.value(), drawn);
+  return detail::CellScope::current().vary_key(detail::VariableAccess::cell(count),
+                                               random::fold_in(key.value(), drawn));
 }
 
 }  // namespace weft

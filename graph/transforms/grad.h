@@ -29,6 +29,12 @@ State model_gradients(TreeRef model, const Filter& filter, FunctionRef<TreeRef()
 /// One gradient for each of `tensors_of(argument)`; `run` is given the tensors to use in their place.
 std::vector<Tensor> argument_gradients(TreeRef argument, FunctionRef<TreeRef(std::span<const Tensor>)> run);
 
+template <class T>
+auto with_tensors(const T& tree, std::span<const Tensor> tensors) {
+  TensorReplacer replacer(tensors);
+  return rebuild(tree, replacer);
+}
+
 }  // namespace detail
 
 /// Calls `loss_function()`, and differentiates it with respect to the `Param`s of `model` that `filter`
@@ -63,17 +69,14 @@ State grad(const Model& model, F&& loss_function) {
 template <class F>
 auto value_and_grad(F f) {
   return [f = std::move(f)](const auto& x, auto&&... more) {
-    const auto with_tensors = [&](std::span<const Tensor> tensors) {
-      detail::TensorReplacer replacer(tensors);
-      return detail::rebuild(x, replacer);
-    };
-    using Grads = decltype(with_tensors({}));
+    using Grads = detail::Owned<decltype(x)>;
     using Value = std::remove_cvref_t<std::invoke_result_t<const F&, Grads, decltype(more)...>>;
     std::optional<Value> value;
     const auto grads = detail::argument_gradients(detail::tree_ref(x), [&](std::span<const Tensor> watched) {
-      return detail::tree_ref(value.emplace(f(with_tensors(watched), std::forward<decltype(more)>(more)...)));
+      return detail::tree_ref(
+          value.emplace(f(detail::with_tensors(x, watched), std::forward<decltype(more)>(more)...)));
     });
-    return ValueAndGrad<Value, Grads>{std::move(value).value(), with_tensors(grads)};
+    return ValueAndGrad<Value, Grads>{std::move(value).value(), detail::with_tensors(x, grads)};
   };
 }
 

@@ -132,7 +132,7 @@ struct JitCache::Impl {
   StagedFunction run_body(const JitCall& call, Workspace& workspace) {
     workspace.replayer.release();
     ++stats.traces;
-    return stage(call, workspace.arguments);
+    return stage(call, workspace.arguments, options);
   }
 
   CompiledGraph find_or_compile(Graph graph, const Bindings& bindings) {
@@ -207,7 +207,7 @@ Traced JitCache::trace(const JitCall& call) const {
   if (inside_transform()) fail("jit: trace() was called inside another transform; call it outside");
   SignatureReader arguments(SignatureReader::Purpose::key);
   arguments.read(call.arguments);
-  auto [graph, bindings] = stage(call, arguments);
+  auto [graph, bindings] = stage(call, arguments, impl_->options);
   return Traced(std::make_shared<const Stage>(
       Stage{bindings.device, {bindings.donations, impl_->options.optimize}, {.graph = std::move(graph)}}));
 }

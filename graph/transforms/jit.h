@@ -37,6 +37,9 @@ struct JitOptions {
   /// Traces on every call, and throws if something that the function captures has changed since the trace
   /// that would be replayed. Slow: for tests and debugging.
   bool check_captures = false;
+  /// Checks what every op gives, and throws a `ValueError` that names the first to make a NaN. Slow, as
+  /// nothing fuses.
+  bool check_nans = false;
 };
 
 struct JitStats {

@@ -1,23 +1,7 @@
+#include <weft/graph/transforms/body.h>
 #include <weft/graph/transforms/replay.h>
 
 namespace weft::detail {
-namespace {
-
-class ResultBuilder final : public Rebuilder {
- public:
-  explicit ResultBuilder(std::span<Tensor> results) : results_(results) {}
-
-  Tensor tensor(const Tensor& original) override { return original.defined() ? next() : original; }
-
- private:
-  Tie first_copy(const Variable& /*original*/) override { return VariableAccess::make(next()); }
-  Tensor next() { return std::move(results_[taken_++]); }
-
-  std::span<Tensor> results_;
-  size_t taken_ = 0;
-};
-
-}  // namespace
 
 std::optional<std::string_view> Replayer::bind(const Bindings& bindings, const SignatureReader& arguments) {
   release();
@@ -75,7 +59,7 @@ void Replayer::run(const Bindings& bindings, const SignatureReader& arguments, c
   place_outputs(bindings);
   try {
     executable.run(addresses_, arena);
-  } catch (const IndexError&) {
+  } catch (const ValueError&) {
     throw;
   } catch (...) {
     // Those that were not written in place are intact, but they belong to the same half-finished update.
@@ -90,7 +74,7 @@ void Replayer::run(const Bindings& bindings, const SignatureReader& arguments, c
   for (size_t i = 0; i < modes_.size(); ++i) {
     if (bindings.modes[i].after != bindings.modes[i].before) modes_[i]->mode = bindings.modes[i].after;
   }
-  ResultBuilder builder(outputs_);
+  LeafReplacer builder(outputs_);
   deliver(bindings.result.tree.object, builder);
 }
 

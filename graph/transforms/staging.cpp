@@ -1,28 +1,13 @@
 #include <weft/core/ir/trace.h>
+#include <weft/graph/transforms/nan_check.h>
 #include <weft/graph/transforms/staging.h>
 #include <weft/graph/transforms/supervise.h>
+#include <weft/graph/transforms/traced_body.h>
 
 #include <unordered_map>
-#include <unordered_set>
 
 namespace weft::detail {
 namespace {
-
-/// The tensors that stand for a tree's leaves, in the order that a `Rebuilder` is asked for them.
-std::vector<Tensor> leaf_values(TreeRef tree) {
-  struct Collector final : Visitor {
-    std::vector<Tensor> values;
-    std::unordered_set<const VariableCell*> seen;
-    void tensor(const Tensor& tensor, const Path& /*path*/) override {
-      if (tensor.defined()) values.push_back(tensor);
-    }
-    void variable(const Variable& variable, const Path& /*path*/) override {
-      if (seen.insert(VariableAccess::cell(variable).get()).second) values.push_back(variable.value());
-    }
-  } collector;
-  tree.walk(collector);
-  return std::move(collector.values);
-}
 
 /// The function gets copies of its arguments, with cells of their own. So any other cell that it touches is a
 /// capture, even one that is also an argument, and a trace that fails leaves nothing to undo.
@@ -46,7 +31,7 @@ class Staging final : public Stager, private CellScope {
     // Tensors that the function makes from nothing belong with its arguments.
     const DeviceScope scope(trace_.device());
     supervise("jit", stand_ins, [&] { bindings_.result = function(); });
-    outputs_ = leaf_values(bindings_.result.tree);
+    outputs_ = TreeValues(bindings_.result.tree).tensors;
     for (const Tensor& result : outputs_) bindings_.result_types.push_back(type_of(result));
     collect_writes();
   }
@@ -113,11 +98,7 @@ class Staging final : public Stager, private CellScope {
     }
     for (size_t position = 0; position < inputs_.size(); ++position) {
       const auto& [initial, stand_in] = inputs_[position];
-      if (!stand_in || &impl_of(stand_in->value) == &impl_of(initial)) continue;
-      if (type_of(stand_in->value) != type_of(initial)) {
-        fail("jit: a ", type_of(initial), " variable was assigned ", type_of(stand_in->value),
-             "; inside a transform a variable keeps its shape and dtype");
-      }
+      if (!stand_in || !was_assigned("jit", initial, stand_in->value)) continue;
       bindings_.donations.push_back({static_cast<int32_t>(position), static_cast<int32_t>(outputs_.size())});
       outputs_.push_back(stand_in->value);
     }
@@ -139,7 +120,9 @@ class Staging final : public Stager, private CellScope {
 
 }  // namespace
 
-StagedFunction stage(const JitCall& call, const SignatureReader& arguments) {
+StagedFunction stage(const JitCall& call, const SignatureReader& arguments, const JitOptions& options) {
+  std::optional<NanCheck> nan_check;
+  if (options.check_nans) nan_check.emplace();
   Staging staging(arguments);
   call.trace(staging);
   return staging.finish();

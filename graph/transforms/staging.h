@@ -60,6 +60,6 @@ struct StagedFunction {
 };
 
 /// Runs the function on stand-ins for `arguments`, which have just been read. No variable changes.
-StagedFunction stage(const JitCall& call, const SignatureReader& arguments);
+StagedFunction stage(const JitCall& call, const SignatureReader& arguments, const JitOptions& options);
 
 }  // namespace weft::detail

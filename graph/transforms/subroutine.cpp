@@ -1,22 +1,10 @@
 #include <weft/core/ir/trace.h>
-#include <weft/graph/module/cell.h>
 #include <weft/graph/transforms/subroutine.h>
+#include <weft/graph/transforms/supervise.h>
 
 #include <algorithm>
 
 namespace weft::detail {
-namespace {
-
-/// An assignment in a body would happen once per trace of it, not once per call.
-class ReadOnlyVariables final : public CellScope {
- public:
-  void write(const VariableCellPtr& cell, Tensor /*value*/) override {
-    fail("assign: a rule that is traced once and reused cannot assign to a variable (this one is ",
-         type_of(cell->value), "); return the new value, or keep it in the rule's slots");
-  }
-};
-
-}  // namespace
 
 struct Subroutine::Specialization {
   TensorTypes types;
@@ -33,7 +21,7 @@ std::vector<Tensor> Subroutine::operator()(std::span<const Tensor> inputs) {
     return std::ranges::equal(known.types, inputs, {}, {}, type_of);
   });
   if (fitting == specializations_.end()) {
-    const ReadOnlyVariables read_only;
+    const ReadOnlyVariables read_only("a rule that is traced once and reused");
     Trace trace(Trace::Kind::body);
     TensorTypes types;
     std::vector<Tensor> stand_ins;

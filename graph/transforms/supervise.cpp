@@ -7,14 +7,14 @@ constexpr std::string_view kLastRead = " (last variable read: ";
 
 class ReadTracker final : public CellScope {
  public:
+  explicit ReadTracker(std::span<const TreeRef> trees) : trees_(trees) {}
+
   Tensor read(const VariableCellPtr& cell) override {
     last_read_ = cell.get();
     return CellScope::read(cell);
   }
 
-  /// `message` with the path of the last variable read, if that is in `trees` and no inner transform named
-  /// one.
-  std::string annotate(std::string_view message, std::span<const TreeRef> trees) const {
+  std::string last_read_path() override {
     struct Finder final : Visitor {
       const VariableCell* wanted = nullptr;
       std::string found;
@@ -23,19 +23,28 @@ class ReadTracker final : public CellScope {
       }
     } finder;
     finder.wanted = last_read_;
-    for (const TreeRef& tree : trees) {
+    for (const TreeRef& tree : trees_) {
       if (tree.object != nullptr && last_read_ != nullptr) tree.walk(finder);
     }
-    if (finder.found.empty() || message.find(kLastRead) != std::string_view::npos)
-      return std::string(message);
-    return concat(message, kLastRead, finder.found, ')');
+    return finder.found.empty() ? CellScope::last_read_path() : finder.found;
   }
 
  private:
+  std::span<const TreeRef> trees_;
   const VariableCell* last_read_ = nullptr;
 };
 
 }  // namespace
+
+std::string last_read_note() {
+  const std::string path = CellScope::current().last_read_path();
+  return path.empty() ? "" : concat(kLastRead, path, ')');
+}
+
+void ReadOnlyVariables::write(const VariableCellPtr& cell, Tensor /*value*/) {
+  fail("assign: ", function_, " cannot assign to a variable (this one is ", type_of(cell->value),
+       "); return the new value instead");
+}
 
 std::string locate_argument(size_t argument, std::string_view path) {
   return concat("argument ", argument, path.empty() ? "" : ", ", path);
@@ -46,12 +55,13 @@ void supervise(std::string_view transform, std::span<const TreeRef> trees, Funct
   reader.read(trees);
   const Signature before = reader.signature();
 
-  ReadTracker tracker;
+  ReadTracker tracker(trees);
   try {
     function();
   } catch (Error& error) {
-    // Assigning to the base keeps the exception's own type.
-    error = Error(tracker.annotate(error.what(), trees));
+    // An inner transform knows better. Assigning to the base keeps the exception's own type.
+    const std::string_view message = error.what();
+    if (message.find(kLastRead) == std::string_view::npos) error = Error(concat(message, last_read_note()));
     throw;
   }
 
