@@ -72,8 +72,11 @@ BodyResult call_and_keep(const F& f, Args&... args) {
 /// Calls `keep`, which gives a `BodyResult`, on stand-ins for `args`.
 template <class Keep, class... Args>
 void trace_body(BodyStager& stager, const Keep& keep, const Args&... args) {
-  size_t position = 0;
-  std::tuple<Owned<Args>...> stand_ins{(stager.begin_argument(position++), rebuild(args, stager))...};
+  [[maybe_unused]] auto next = [&stager, position = size_t{0}](const auto& arg) mutable {
+    stager.begin_argument(position++);
+    return rebuild(arg, stager);
+  };
+  std::tuple<Owned<Args>...> stand_ins{next(args)...};
   const auto run = [&](auto&... stand_in) {
     const std::array<TreeRef, sizeof...(Args)> trees{tree_ref(stand_in)...};
     stager.run(trees, [&] { return keep(stand_in...); });
