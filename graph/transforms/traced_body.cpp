@@ -85,6 +85,16 @@ class BodyTracer final : public BodyStager, private CellScope {
 
   Tensor read(const VariableCellPtr& cell) override { return local(cell).value; }
   void write(const VariableCellPtr& cell, Tensor value) override { local(cell).value = std::move(value); }
+  Mode read_mode(const ModeCellPtr& cell) override {
+    return cell->birthplace == staging() ? cell->mode : CellScope::read_mode(cell);
+  }
+  void write_mode(const ModeCellPtr& cell, Mode mode) override {
+    if (cell->birthplace == staging()) {
+      cell->mode = mode;
+    } else {
+      CellScope::write_mode(cell, mode);
+    }
+  }
   TraceId staging() const override { return trace_.id(); }
 
   Tensor vary_key(const VariableCellPtr& counter, const Tensor& key) override {
