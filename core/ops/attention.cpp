@@ -14,7 +14,7 @@ constexpr size_t kMaskPosition = 4;
 struct Unfused {
   Tensor query, key, value;  // the key heads repeated for each query head
   Tensor weights;            // [batch, heads, queries, keys]
-  Tensor log_total;          // [batch, heads, queries]
+  Tensor log_total;          // [batch, heads, 2, queries]: the largest score, and the rest
 
   Unfused(TensorSpan inputs, const Attrs& attrs) : query(swapaxes(inputs[0], 1, 2)) {
     const int64_t group = inputs[0].shape(2) / inputs[1].shape(2);
@@ -33,12 +33,12 @@ struct Unfused {
     }
 
     // A query that sees nothing has scores of -inf throughout: its weights must come out as 0, not 0 / 0.
-    const Tensor largest = keys > 0 ? max(stop_gradient(scores), -1, true) : wide_scalar(0, scores);
+    const Tensor largest = keys > 0 ? max(stop_gradient(scores), -1, true) : wide_scalar(-kInfinity, scores);
     const Tensor shift = where(largest == -kInfinity, 0, largest);
     const Tensor unnormalized = exp(scores - shift);
     const Tensor total = sum(unnormalized, -1, true);
     weights = unnormalized / where(total == 0, 1, total);
-    log_total = squeeze(log(total) + shift, -1);
+    log_total = squeeze(stack({broadcast_to(largest, total.shape()), log(total)}, 2), -1);
   }
 };
 
@@ -79,7 +79,7 @@ constexpr std::array kOps{
           .infer = [](std::string_view /*name*/, TypeSpan inputs, const Attrs& /*attrs*/) -> TensorTypes {
             const auto& [query, dtype] = inputs[0];
             return {{query.with(3, inputs[2].shape[3]), dtype},
-                    {{query[0], query[2], query[1]}, widen_half(dtype)}};
+                    {{query[0], query[2], 2, query[1]}, widen_half(dtype)}};
           },
           .vjp = attention_vjp,
           .decomposition = define_attention},

@@ -122,6 +122,20 @@ TEST(Attention, AQueryThatSeesNoKeyGivesZeroAndNoGradient) {
                            {ones({1, 2, 1, 1}), zeros({1, 0, 1, 1})}, HasValues({0, 0})));
 }
 
+TEST(Attention, AHugeFiniteMaskOverAllKeysLeavesWeightsThatSumToOne) {
+  for (const double huge : {-1e9, -3e38}) {
+    const Expression attend = [&](In in) {
+      return attention(in[0], in[0], in[1], {.mask = in[2], .causal = true});
+    };
+    const Expression of_values = [&](In in) {
+      return gradient_of([&](In x) { return sum(attend({x[0], x[1], in[2]})); })({in[0], in[1]})[1];
+    };
+    // Left padding: the first two queries see only padded keys, and the third only itself.
+    const TensorList inputs{zeros({1, 3, 1, 1}), ones({1, 3, 1, 1}), make(f32, {huge, huge, 0})};
+    EXPECT_TRUE(always_gives(of_values, inputs, HasValues({1.5, 0.5, 1})));
+  }
+}
+
 /// Compares the f32 result and gradients of `f` on the CPU with the reference back end's in f64.
 void expect_matches_f64(const Expression& f, const TensorList& inputs) {
   const Function value_and_gradients = [&](In in) {

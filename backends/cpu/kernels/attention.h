@@ -51,8 +51,9 @@ struct AttentionInputs {
   const void* mask = nullptr;
 };
 
-/// Writes out[batch, queries, heads, value_width] and the scores' log-sum-exp, lse[batch, heads, queries].
-/// A query that sees no key gets 0 and -inf.
+/// Writes out[batch, queries, heads, value_width] and the scores' log-sum-exp as two terms, lse[batch, heads,
+/// 2, queries]: the largest score, and the rest. Added up, a mask of -1e9 would swallow the second. A query
+/// that sees no key gets 0, and -inf for both.
 void attention_forward(const Attention& attention, const AttentionInputs& inputs, float* out, float* lse);
 
 /// What the backward pass reads besides the forward pass's inputs, and what it writes.

@@ -27,7 +27,7 @@ void differentiate_block(const Attention& a, const AttentionInputs& inputs,
   const KeySums layout(a);
   const int64_t stride = queries.stride;
   const int64_t first_row = (task.batch() * a.queries + queries.first) * a.heads + queries.head;
-  const float* lse = gradients.lse + (task.batch() * a.heads + queries.head) * a.queries + queries.first;
+  const float* lse = gradients.lse + (task.batch() * a.heads + queries.head) * 2 * a.queries + queries.first;
   const MatrixView q = head_matrix(inputs.q, a.q, task.batch(), queries.head).from(queries.first, 0);
   const MatrixView g =
       head_matrix(gradients.g, gradients.g_strides, task.batch(), queries.head).from(queries.first, 0);
@@ -73,7 +73,7 @@ void differentiate_block(const Attention& a, const AttentionInputs& inputs,
                    .b_stride = stride,
                    .c = cotangents,
                    .c_stride = stride});
-    differentiate_scores(scores, cotangents, lse + skipped, expected + skipped);
+    differentiate_scores(scores, cotangents, lse + skipped, lse + a.queries + skipped, expected + skipped);
     add({.rows = scores.keys,
          .columns = a.value_width,
          .depth = scores.queries,

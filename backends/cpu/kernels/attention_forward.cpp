@@ -15,12 +15,14 @@ constexpr float kHidden = -std::numeric_limits<float>::infinity();
 struct Results {
   float* out;
   int64_t out_stride;
-  float* lse;
+  float* largest;
+  float* log_total;
 
   Results(const Attention& a, float* all_out, float* all_lse, int64_t batch, int64_t head, int64_t first)
       : out(all_out + ((batch * a.queries + first) * a.heads + head) * a.value_width),
         out_stride(a.heads * a.value_width),
-        lse(all_lse + (batch * a.heads + head) * a.queries + first) {}
+        largest(all_lse + (batch * a.heads + head) * 2 * a.queries + first),
+        log_total(largest + a.queries) {}
 };
 
 void attend_block(const Attention& a, AttentionTask& task, const QueryBlock& queries,
@@ -50,7 +52,7 @@ void attend_block(const Attention& a, AttentionTask& task, const QueryBlock& que
                    .addend = sums + skipped,
                    .addend_stride = stride});
   });
-  finish_softmax(softmax_from(0), results.lse);
+  finish_softmax(softmax_from(0), results.largest, results.log_total);
   copy_block({.from = MatrixView{sums, stride}.transposed(),
               .rows = queries.count,
               .columns = a.value_width,
@@ -94,7 +96,7 @@ void attend_few(const Attention& a, const AttentionInputs& inputs, int64_t batch
     }
     if (a.causal)
       std::fill(row + std::max<int64_t>(query + 1 + a.keys - a.queries, 0), row + a.keys, kHidden);
-    results.lse[query] = normalize_scores(row, a.keys);
+    normalize_scores(row, a.keys, results.largest[query], results.log_total[query]);
   }
 
   multiply_by_tiles({.m = a.queries,
@@ -107,7 +109,7 @@ void attend_few(const Attention& a, const AttentionInputs& inputs, int64_t batch
                     {.rows = a.queries, .depth = kBlockKeys, .columns = a.value_width, .streams_b = true});
   for (int64_t query = 0; query < a.queries; ++query) {
     // Weights of 0 do not cancel values that are not finite.
-    if (results.lse[query] == kHidden)
+    if (results.log_total[query] == kHidden)
       std::fill_n(results.out + query * results.out_stride, a.value_width, 0.0F);
   }
 }

@@ -92,7 +92,7 @@ void absorb_scores(const ScoreBlock scores, const RunningSoftmax& softmax) {
   }
 }
 
-void finish_softmax(const RunningSoftmax& softmax, float* lse) {
+void finish_softmax(const RunningSoftmax& softmax, float* largest, float* log_total) {
   const ScoreBlock values = softmax.values;
   for_each_vector(values.queries, [&](int64_t query, auto lanes) WEFT_INLINE_LAMBDA {
     const Floats total = load(softmax.total + query);
@@ -103,16 +103,17 @@ void finish_softmax(const RunningSoftmax& softmax, float* lse) {
       store(hn::IfThenZeroElse(blind, load(at) * share), at);
     }
     // Highway's logarithm is only defined for positive numbers.
-    const Floats log_total = hn::IfThenElse(total > hn::Zero(kFloats), hn::Log(kFloats, total), total);
-    lanes.store(load(softmax.largest + query) + log_total, lse + query);
+    const Floats logarithm = hn::IfThenElse(total > hn::Zero(kFloats), hn::Log(kFloats, total), total);
+    lanes.store(hn::IfThenElse(blind, splat(-kInfinity), logarithm), log_total + query);
+    lanes.store(load(softmax.largest + query), largest + query);
   });
 }
 
-float normalize_scores(float* scores, int64_t keys) {
-  const float largest = row_max(scores, keys);
+void normalize_scores(float* scores, int64_t keys, float& largest, float& log_total) {
+  largest = row_max(scores, keys);
   const float total = sum_of_exps(scores, keys, largest == -kInfinity ? 0 : largest, scores);
   if (total != 0) scale_row(scores, keys, 1 / total);
-  return largest + std::log(total);
+  log_total = std::log(total);
 }
 
 void expected_cotangents(const float* g, int64_t g_stride, const float* out, int64_t out_stride,
@@ -120,14 +121,15 @@ void expected_cotangents(const float* g, int64_t g_stride, const float* out, int
   for (int64_t i = 0; i < queries; ++i) expected[i] = row_dot(g + i * g_stride, out + i * out_stride, width);
 }
 
-void differentiate_scores(const ScoreBlock scores, float* cotangents, const float* lse,
-                          const float* expected) {
+void differentiate_scores(const ScoreBlock scores, float* cotangents, const float* largest,
+                          const float* log_total, const float* expected) {
   for_each_vector(scores.queries, [&](int64_t query, auto lanes) WEFT_INLINE_LAMBDA {
-    const Floats shift = shift_for(lanes.load(lse + query));
+    const Floats shift = shift_for(lanes.load(largest + query));
+    const Floats rest = shift_for(lanes.load(log_total + query));
     const Floats mean = lanes.load(expected + query);
     for (int64_t key = 0; key < scores.keys; ++key) {
       const int64_t i = key * scores.stride + query;
-      const Floats probability = exp_shifted(lanes.load(scores.data + i) - shift);
+      const Floats probability = exp_shifted(lanes.load(scores.data + i) - shift - rest);
       store(probability, scores.data + i);
       store(probability * (lanes.load(cotangents + i) - mean), cotangents + i);
     }
@@ -161,19 +163,22 @@ void absorb_scores(ScoreBlock scores, const RunningSoftmax& softmax) {
   WEFT_DISPATCH(absorb_scores)(scores, softmax);
 }
 
-void finish_softmax(const RunningSoftmax& softmax, float* lse) {
-  WEFT_DISPATCH(finish_softmax)(softmax, lse);
+void finish_softmax(const RunningSoftmax& softmax, float* largest, float* log_total) {
+  WEFT_DISPATCH(finish_softmax)(softmax, largest, log_total);
 }
 
-float normalize_scores(float* scores, int64_t keys) { return WEFT_DISPATCH(normalize_scores)(scores, keys); }
+void normalize_scores(float* scores, int64_t keys, float& largest, float& log_total) {
+  WEFT_DISPATCH(normalize_scores)(scores, keys, largest, log_total);
+}
 
 void expected_cotangents(const float* g, int64_t g_stride, const float* out, int64_t out_stride,
                          int64_t queries, int64_t width, float* expected) {
   WEFT_DISPATCH(expected_cotangents)(g, g_stride, out, out_stride, queries, width, expected);
 }
 
-void differentiate_scores(ScoreBlock scores, float* cotangents, const float* lse, const float* expected) {
-  WEFT_DISPATCH(differentiate_scores)(scores, cotangents, lse, expected);
+void differentiate_scores(ScoreBlock scores, float* cotangents, const float* largest, const float* log_total,
+                          const float* expected) {
+  WEFT_DISPATCH(differentiate_scores)(scores, cotangents, largest, log_total, expected);
 }
 
 }  // namespace weft::detail::cpu

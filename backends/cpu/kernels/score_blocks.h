@@ -37,17 +37,18 @@ struct RunningSoftmax {
 /// Turns scores into weights, and rescales the sums so far to match. The caller adds the weighted values.
 void absorb_scores(ScoreBlock scores, const RunningSoftmax& softmax);
 
-/// Divides the values by the total. Writes `lse`, which is not padded.
-void finish_softmax(const RunningSoftmax& softmax, float* lse);
+/// Divides the values by the total. Writes the two terms of the log-sum-exp, which are not padded.
+void finish_softmax(const RunningSoftmax& softmax, float* largest, float* log_total);
 
-/// Turns one query's contiguous scores into probabilities, and returns their log-sum-exp.
-float normalize_scores(float* scores, int64_t keys);
+/// Turns one query's contiguous scores into probabilities, and gives the two terms of their log-sum-exp.
+void normalize_scores(float* scores, int64_t keys, float& largest, float& log_total);
 
 /// expected[i] = g[i] · out[i], which is the mean of query i's weight cotangents under its weights.
 void expected_cotangents(const float* g, int64_t g_stride, const float* out, int64_t out_stride,
                          int64_t queries, int64_t width, float* expected);
 
 /// Turns scores into probabilities, and the probabilities' `cotangents` into those of the scores.
-void differentiate_scores(ScoreBlock scores, float* cotangents, const float* lse, const float* expected);
+void differentiate_scores(ScoreBlock scores, float* cotangents, const float* largest, const float* log_total,
+                          const float* expected);
 
 }  // namespace weft::detail::cpu

@@ -19,7 +19,7 @@ struct Results {
 
   Results(const Attention& a, T filler)
       : out(a.batch * a.queries * a.heads * a.value_width, filler),
-        lse(a.batch * a.heads * a.queries, filler),
+        lse(a.batch * a.heads * 2 * a.queries, filler),
         dq(a.batch * a.queries * a.heads * a.key_width, filler),
         dk(a.batch * a.keys * a.key_heads * a.key_width, filler),
         dv(a.batch * a.keys * a.key_heads * a.value_width, filler) {}
@@ -89,11 +89,15 @@ struct Problem {
     const float* own_g = row(g, g_strides, query, head);
     Doubles weights(a.keys);
     double total = 0;
+    double largest = -kInf;
     for (int64_t key = 0; key < a.keys; ++key) {
       const double score = a.scale * dot(own_q, row(k, a.k, key, key_head), a.key_width);
       total += weights[key] = std::exp(score + mask_entry(batch, head, query, key));
+      largest = std::max(largest, score + mask_entry(batch, head, query, key));
     }
-    r.lse[(batch * a.heads + head) * a.queries + query] = std::log(total);
+    double* lse = r.lse.data() + (batch * a.heads + head) * 2 * a.queries + query;
+    lse[0] = largest;
+    lse[a.queries] = total == 0 ? -kInf : std::log(total) - largest;
     if (total == 0) return;
 
     const int64_t query_row = (batch * a.queries + query) * a.heads + head;
@@ -220,7 +224,7 @@ TEST(Attention, AQueryThatSeesNothingGivesZeros) {
   const Results<float> results = problem.run();
 
   EXPECT_THAT(results.out, ElementsAre(3, 0));
-  EXPECT_THAT(results.lse, ElementsAre(FloatEq(std::log(2.0F)), -kInf));
+  EXPECT_THAT(results.lse, ElementsAre(0, -kInf, FloatEq(std::log(2.0F)), -kInf));
   EXPECT_THAT(results.dv, ElementsAre(FloatEq(0.5F), FloatEq(0.5F)));
   EXPECT_THAT(results.dq, ElementsAre(0, 0));
   EXPECT_THAT(results.dk, ElementsAre(0, 0));
@@ -241,7 +245,7 @@ TEST(Attention, ANanKeyReachesExactlyTheQueriesThatSeeIt) {
       const Results<float> results = problem.run();
       for (int64_t query = 0; query < queries; ++query) {
         EXPECT_EQ(std::isnan(results.out[query]), query >= queries - 2);
-        EXPECT_EQ(std::isnan(results.lse[query]), query >= queries - 2);
+        EXPECT_EQ(std::isnan(results.lse[queries + query]), query >= queries - 2);
       }
       return std::vector<Floats>{};
     });
