@@ -64,6 +64,10 @@ struct ModeAccess {
   }
 };
 
+/// How many times this thread has overwritten a variable that an open trace only captured. Assignment
+/// operators cannot throw, so transforms compare this before and after.
+int64_t replaced_capture_count();
+
 /// While it lives, this thread's reads and writes of cells go through it. Scopes nest, and by default pass
 /// each access outward; past the outermost lies the cell itself. So a transform can substitute values without
 /// touching cells that other threads are reading.

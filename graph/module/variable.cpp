@@ -6,6 +6,12 @@ namespace weft {
 using detail::CellScope;
 using detail::VariableAccess;
 
+namespace {
+thread_local int64_t replaced_captures = 0;
+}
+
+int64_t detail::replaced_capture_count() { return replaced_captures; }
+
 Variable::Variable(Tensor value) : Variable(VariableAccess::make(std::move(value))) {}
 
 Variable::Variable(std::shared_ptr<detail::VariableCell> cell) : cell_(std::move(cell)) {}
@@ -17,6 +23,8 @@ Variable::Variable(Variable&& other) noexcept : cell_(std::move(other.cell_)) {
 }
 
 Variable& Variable::operator=(Variable&& other) noexcept {
+  const detail::TraceId staging = CellScope::current().staging();
+  if (staging != 0 && cell_ && cell_->birthplace != staging) ++replaced_captures;
   Variable incoming(std::move(other));
   cell_.swap(incoming.cell_);
   return *this;

@@ -55,6 +55,7 @@ void supervise(std::string_view transform, std::span<const TreeRef> trees, Funct
   reader.read(trees);
   const Signature before = reader.signature();
 
+  const int64_t replaced_before = replaced_capture_count();
   ReadTracker tracker(trees);
   try {
     function();
@@ -69,6 +70,11 @@ void supervise(std::string_view transform, std::span<const TreeRef> trees, Funct
     fail(transform, ": the function changed the structure of ",
          locate_argument(difference->tree, difference->path), ": ", difference->change,
          "; inside a transform only the values of variables may change, through assign");
+  }
+  if (replaced_capture_count() != replaced_before) {
+    fail(transform,
+         ": the function replaced or destroyed a captured variable; inside a transform only the values of ",
+         "variables may change, through assign");
   }
 }
 

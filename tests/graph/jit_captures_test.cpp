@@ -45,6 +45,11 @@ TEST(JitCaptures, AScopedModeInsideLeavesNoTrace) {
   EXPECT_EQ(gate.mode.get(), Mode::train);
 }
 
+TEST(JitCaptures, ReplacingAVariableInsideIsAnError) {
+  Param w(number(1));
+  EXPECT_ERROR(jit([&](const Tensor& x) { w = Param(x + 1); })(number(2)), "jit", "replaced", "assign");
+}
+
 TEST(JitCaptures, MovingReplacingOrDestroyingAVariableTracesAgain) {
   std::optional<Param> w = Param(number(1));
   Param other(number(2));
