@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/ops.h>
+#include <weft/graph/inspect/profile.h>
 #include <weft/graph/inspect/summary.h>
 #include <weft/graph/module/abstract.h>
 #include <weft/graph/module/for_each.h>

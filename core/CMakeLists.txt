@@ -5,6 +5,7 @@ target_sources(weft PRIVATE
   dtype.cpp
   elements.cpp
   host_memory.cpp
+  kernel_log.cpp
   print.cpp
   shape.cpp
   tensor.cpp

@@ -18,11 +18,14 @@ class Executable {
 
   /// `addresses` holds the graph's inputs and then its outputs; `arena` holds `arena_bytes()`.
   /// Throws `ValueError` only while every donated input is still intact.
+  /// Passes each kernel through the `KernelLog`, if there is one.
   virtual void run(std::span<void* const> addresses, void* arena) const = 0;
   virtual int64_t arena_bytes() const = 0;
   virtual int64_t kernel_count() const = 0;
   /// The steps that `run` takes and the memory that they use.
   virtual std::string describe() const = 0;
+  /// The same in Graphviz's language.
+  virtual std::string draw() const = 0;
 };
 
 /// The caller may give `output` the address of `input`, which has the same type, or an address of its own.

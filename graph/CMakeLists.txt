@@ -1,8 +1,11 @@
 target_sources(weft PRIVATE
+  compiler/dot_writer.cpp
+  compiler/draw.cpp
   compiler/free_space.cpp
   compiler/fuse.cpp
   compiler/kernel.cpp
   compiler/kernel_builder.cpp
+  compiler/kernel_info.cpp
   compiler/kernel_math.cpp
   compiler/kernel_ops.cpp
   compiler/loop_builder.cpp
@@ -12,6 +15,7 @@ target_sources(weft PRIVATE
   compiler/simplify.cpp
   compiler/stage_timer.cpp
   compiler/view.cpp
+  inspect/profile.cpp
   inspect/summary.cpp
   inspect/table.cpp
   module/abstract.cpp

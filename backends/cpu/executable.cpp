@@ -1,5 +1,6 @@
 #include <weft/backends/cpu/executable.h>
 #include <weft/backends/cpu/threads.h>
+#include <weft/graph/compiler/kernel_info.h>
 
 #include <algorithm>
 #include <bit>
@@ -38,13 +39,20 @@ void CpuExecutable::run(std::span<void* const> addresses, void* arena) const {
   const FlushDenormals flush;
   SmallVector<std::byte*, kMaxKernelOperands> operands(most_operands_, boost::container::default_init);
   const Location* next = locations_.data();
-  for (const auto& [launch, operand_count] : launches_) {
+  KernelLog* const log = KernelLog::current();
+  for (size_t step = 0; step < launches_.size(); ++step) {
+    const auto& [launch, operand_count] = launches_[step];
     for (size_t i = 0; i < operand_count; ++i) {
       const auto [base, offset] = *next++;
       const void* start = base >= 0 ? addresses[base] : (base == Location::kArena ? arena : nullptr);
       operands[i] = std::bit_cast<std::byte*>(reinterpret_cast<intptr_t>(start) + offset);
     }
-    launch(Operands(operands.data()));
+    const Operands given(operands.data());
+    if (log == nullptr) [[likely]] {
+      launch(given);
+    } else {
+      log->record([&] { launch(given); }, [&] { return info_of(plan_.program.steps[step]); });
+    }
   }
 }
 

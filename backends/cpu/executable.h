@@ -2,6 +2,7 @@
 
 #include <weft/backends/cpu/launch.h>
 #include <weft/core/backend.h>
+#include <weft/graph/compiler/draw.h>
 #include <weft/graph/compiler/plan.h>
 
 #include <vector>
@@ -18,6 +19,7 @@ class CpuExecutable final : public Executable {
   int64_t arena_bytes() const override { return plan_.arena_bytes; }
   int64_t kernel_count() const override { return std::ssize(launches_); }
   std::string describe() const override { return to_string(plan_); }
+  std::string draw() const override { return to_dot(plan_); }
 
  private:
   /// An offset from one of the caller's addresses, from the arena, or from nothing.

@@ -1,6 +1,7 @@
 #include <weft/backends/reference/backend.h>
 #include <weft/backends/reference/interpret.h>
 #include <weft/backends/reference/kernels.h>
+#include <weft/graph/compiler/draw.h>
 #include <weft/graph/compiler/lower.h>
 #include <weft/graph/compiler/simplify.h>
 
@@ -30,6 +31,7 @@ class Interpreter final : public Executable {
   int64_t arena_bytes() const override { return 0; }
   int64_t kernel_count() const override { return std::ssize(lowered_.graph.nodes); }
   std::string describe() const override { return to_string(lowered_.graph); }
+  std::string draw() const override { return to_dot(lowered_.graph); }
 
  private:
   Closure lowered_;

@@ -1,6 +1,7 @@
 #include <weft/backends/reference/interpret.h>
 #include <weft/backends/reference/kernels.h>
 #include <weft/core/ops/effects.h>
+#include <weft/graph/compiler/kernel_info.h>
 
 #include <algorithm>
 
@@ -113,8 +114,16 @@ Arrays interpret(const Graph& graph, Arrays inputs) {
     for (const ValueId id : ids) operands.push_back(&values[id]);
     return operands;
   };
+  KernelLog* const log = KernelLog::current();
   for (const Node& node : graph.nodes) {
-    std::ranges::move(run_node(graph, node, addresses_of(node.inputs)), values.begin() + node.first_output);
+    const auto launch = [&] {
+      std::ranges::move(run_node(graph, node, addresses_of(node.inputs)), values.begin() + node.first_output);
+    };
+    if (log == nullptr) {
+      launch();
+    } else {
+      log->record(launch, [&] { return info_of(graph, node); });
+    }
     for (const ValueId id : node.inputs) {
       if (--uses_left[id] == 0) values[id] = {};
     }

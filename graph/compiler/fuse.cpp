@@ -3,6 +3,7 @@
 #include <weft/graph/compiler/kernel_ops.h>
 #include <weft/graph/compiler/loop_builder.h>
 #include <weft/graph/compiler/plan.h>
+#include <weft/graph/compiler/stage_timer.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -322,6 +323,9 @@ class Fuser {
 
 }  // namespace
 
-Program fuse(const Graph& graph, const FuseOptions& options) { return Fuser(graph, options).run(); }
+Program fuse(const Graph& graph, const FuseOptions& options) {
+  const StageTimer timer(&StageSeconds::fuse);
+  return Fuser(graph, options).run();
+}
 
 }  // namespace weft::detail

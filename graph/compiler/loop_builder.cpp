@@ -24,6 +24,7 @@ void LoopBuilder::compute(const Node& node) {
   const DType from = graph_.values[node.inputs.back()].dtype;
   const DType to = graph_.values[node.first_output].dtype;
   values_.emplace_back(node.first_output, expand_elementwise(node.op->id, span_of(args), from, to));
+  step_.fused.push_back(node.op->id);
 }
 
 void LoopBuilder::store(ValueId value, const View& destination) {
@@ -32,6 +33,8 @@ void LoopBuilder::store(ValueId value, const View& destination) {
 }
 
 Step LoopBuilder::finish(std::optional<Reduction> reduction) {
+  static constexpr std::array kReducers{Op::reduce_sum, Op::reduce_prod, Op::reduce_max, Op::reduce_min};
+  if (reduction) step_.fused.push_back(kReducers.at(static_cast<size_t>(*reduction)));
   step_.kernel = std::make_shared<const Kernel>(builder_.finish(reduction));
   return std::move(step_);
 }

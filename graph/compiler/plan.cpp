@@ -1,5 +1,6 @@
 #include <weft/graph/compiler/free_space.h>
 #include <weft/graph/compiler/plan.h>
+#include <weft/graph/compiler/stage_timer.h>
 
 #include <algorithm>
 #include <ranges>
@@ -161,6 +162,7 @@ class Planner {
 }  // namespace
 
 Plan plan_memory(Program program, const CompileOptions& options) {
+  const StageTimer timer(&StageSeconds::plan);
   const auto is_check = [](const Step& step) {
     return step.op != nullptr && step.op->id == Op::check_indices;
   };

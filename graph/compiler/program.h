@@ -31,6 +31,8 @@ struct Step {
   std::vector<View> outputs;
   /// For control flow, one per subgraph. The step then has one more output: the arena that they run in.
   std::vector<std::shared_ptr<const Plan>> bodies;
+  /// The ops that a loop was made from, to name it by.
+  SmallVector<Op, 8> fused;
 };
 
 /// A graph as a list of launches on buffers. Input i is buffer i. Several steps may fill parts of one buffer.

@@ -1,5 +1,6 @@
 #include <weft/core/hash.h>
 #include <weft/graph/compiler/simplify.h>
+#include <weft/graph/compiler/stage_timer.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -203,6 +204,9 @@ Graph merge_extensions(const Graph& graph) {
   return copy.finish();
 }
 
-Graph simplify(const Graph& graph) { return remove_dead_code(Simplifier(merge_extensions(graph)).run()); }
+Graph simplify(const Graph& graph) {
+  const StageTimer timer(&StageSeconds::simplify);
+  return remove_dead_code(Simplifier(merge_extensions(graph)).run());
+}
 
 }  // namespace weft::detail

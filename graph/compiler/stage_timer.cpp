@@ -20,8 +20,8 @@ StageTimer::~StageTimer() {
   innermost = outer_;
   if (totals_ == nullptr) return;
   const double elapsed = steady_seconds() - start_;
-  totals_->*stage_ += elapsed;
-  if (outer_ != nullptr) outer_->start_ += elapsed;
+  totals_->*stage_ += elapsed - nested_;
+  if (outer_ != nullptr) outer_->nested_ += elapsed;
 }
 
 }  // namespace weft::detail

@@ -36,6 +36,7 @@ class StageTimer {
   StageSeconds* totals_;
   StageTimer* outer_;
   double start_ = 0;
+  double nested_ = 0;
 };
 
 }  // namespace detail

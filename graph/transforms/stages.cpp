@@ -1,3 +1,5 @@
+#include <weft/graph/compiler/draw.h>
+#include <weft/graph/compiler/simplify.h>
 #include <weft/graph/transforms/stage.h>
 #include <weft/graph/transforms/stages.h>
 
@@ -14,6 +16,12 @@ int64_t Stage::peak_bytes() const {
   for (const detail::Donation& donation : options.donations)
     bytes -= graph.values[graph.outputs[donation.output]].bytes();
   return bytes;
+}
+
+Traced Traced::simplify() const {
+  detail::verify(stage_->closure.graph);
+  return Traced(std::make_shared<const Stage>(
+      Stage{stage_->device, stage_->options, {.graph = detail::simplify(stage_->closure.graph)}}));
 }
 
 Lowered Traced::lower() const {
@@ -40,5 +48,11 @@ std::string to_string(const Traced& traced) { return to_string(traced.stage_->cl
 std::string to_string(const Lowered& lowered) { return to_string(lowered.stage_->closure.graph); }
 
 std::string to_string(const Compiled& compiled) { return compiled.stage_->executable->describe(); }
+
+std::string to_dot(const Traced& traced) { return to_dot(traced.stage_->closure.graph); }
+
+std::string to_dot(const Lowered& lowered) { return to_dot(lowered.stage_->closure.graph); }
+
+std::string to_dot(const Compiled& compiled) { return compiled.stage_->executable->draw(); }
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 
 // A compiled function's stages, one at a time: `step.trace(args...).lower().compile()`.
 // Nothing runs, no variable changes, and the function's cache is left alone.
+// Each prints as text with `to_string`, and in Graphviz's language with `to_dot`.
 namespace weft {
 namespace detail {
 struct Stage;
@@ -23,6 +24,7 @@ class Compiled {
   int64_t peak_bytes() const;
 
   friend std::string to_string(const Compiled& compiled);
+  friend std::string to_dot(const Compiled& compiled);
 
  private:
   std::shared_ptr<const detail::Stage> stage_;
@@ -36,6 +38,7 @@ class Lowered {
   Compiled compile() const;
 
   friend std::string to_string(const Lowered& lowered);
+  friend std::string to_dot(const Lowered& lowered);
 
  private:
   std::shared_ptr<const detail::Stage> stage_;
@@ -46,9 +49,12 @@ class Traced {
  public:
   explicit Traced(std::shared_ptr<const detail::Stage> stage) : stage_(std::move(stage)) {}
 
+  /// The same function, with equal ops computed once and unused ones dropped. `lower` begins with this.
+  Traced simplify() const;
   Lowered lower() const;
 
   friend std::string to_string(const Traced& traced);
+  friend std::string to_dot(const Traced& traced);
 
  private:
   std::shared_ptr<const detail::Stage> stage_;

@@ -3,6 +3,7 @@ weft_add_tests(graph_tests
   check_captures_test.cpp
   compiler_test.cpp
   design_test.cpp
+  drawing_test.cpp
   filter_test.cpp
   for_each_test.cpp
   grad_test.cpp
@@ -10,6 +11,7 @@ weft_add_tests(graph_tests
   jit_captures_test.cpp
   jit_replay_test.cpp
   memory_test.cpp
+  profile_test.cpp
   reflection_test.cpp
   retrace_test.cpp
   state_test.cpp
@@ -17,5 +19,7 @@ weft_add_tests(graph_tests
   ties_test.cpp
   variable_test.cpp
 )
+find_package(nlohmann_json CONFIG REQUIRED)
+target_link_libraries(graph_tests PRIVATE nlohmann_json::nlohmann_json)
 
 add_subdirectory(compile_errors)

@@ -171,6 +171,7 @@ class FaultyBackend final : public detail::Backend {
     int64_t arena_bytes() const override { return real->arena_bytes(); }
     int64_t kernel_count() const override { return real->kernel_count(); }
     std::string describe() const override { return real->describe(); }
+    std::string draw() const override { return real->draw(); }
 
     const FaultyBackend& backend;
     std::shared_ptr<const Executable> real;

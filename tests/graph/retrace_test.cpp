@@ -1,3 +1,4 @@
+#include <weft/core/clock.h>
 #include <weft/core/host_memory.h>
 #include <weft/core/ops.h>
 #include <weft/graph/transforms/jit.h>
@@ -39,11 +40,24 @@ TEST(JitStats, EveryStageIsCountedAndNoneTwice) {
   f(ones({4}));
   const JitStats stats = f.stats();
   const auto [trace, simplify, lower, fuse, plan, prepare] = stats.stage_seconds;
-  EXPECT_THAT((std::array{trace, lower, prepare}), ::testing::Each(::testing::Gt(0)));
+  EXPECT_THAT((std::array{trace, simplify, lower, fuse, plan, prepare}), ::testing::Each(::testing::Gt(0)));
   EXPECT_LE(trace + simplify + lower + fuse + plan + prepare, stats.compile_seconds);
 
   f(ones({4}));
   EXPECT_EQ(f.stats().stage_seconds.trace, trace);
+}
+
+TEST(StageTimer, NestsToAnyDepthWithoutCountingTwice) {
+  StageSeconds seconds;
+  const double start = detail::steady_seconds();
+  {
+    const detail::StageTimer outer(&StageSeconds::prepare, seconds);
+    const detail::StageTimer middle(&StageSeconds::plan);
+    const detail::StageTimer inner(&StageSeconds::fuse);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  EXPECT_LE(seconds.prepare + seconds.plan + seconds.fuse, detail::steady_seconds() - start);
+  EXPECT_GT(seconds.fuse, 0.001);
 }
 
 TEST(Retrace, CanBeMadeAnError) {

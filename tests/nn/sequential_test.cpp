@@ -1,8 +1,10 @@
 #include <weft/core/ops.h>
 #include <weft/graph/module/split.h>
 #include <weft/graph/module/update.h>
+#include <weft/graph/transforms/control_flow.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
+#include <weft/graph/transforms/vmap.h>
 #include <weft/nn/dropout.h>
 #include <weft/nn/linear.h>
 #include <weft/nn/sequential.h>
@@ -92,6 +94,18 @@ TEST(Sequential, EditsReachCompiledFunctions) {
   for (nn::Sequential::Layer& layer : model) layer = [](const Tensor& x) { return x * 3; };
   EXPECT_THAT(results(), HasValues({9, 9, 9}));
   EXPECT_EQ(model.size(), 2);
+}
+
+TEST(Sequential, WorksInsideOtherTransforms) {
+  std::vector<nn::Sequential> blocks;
+  for (int i = 0; i < 3; ++i) blocks.push_back({twice, plus_one});
+  const auto apply = [](const Tensor& x, const nn::Sequential& block) { return block(x); };
+  const auto scanned = [&](const std::vector<nn::Sequential>& all) { return scan(apply, zeros({}), all); };
+
+  EXPECT_THAT(scanned(blocks), HasValues({7}));
+  EXPECT_THAT(jit(scanned)(blocks), HasValues({7}));
+  EXPECT_THAT(jit([&] { return scanned(blocks); })(), HasValues({7}));
+  EXPECT_THAT(jit([&] { return vmap(blocks[0])(tensor<float>({1, 2})); })(), HasValues({3, 5}));
 }
 
 TEST(Sequential, CanBeReplacedByOneOfItsLayers) {
