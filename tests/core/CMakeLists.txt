@@ -15,4 +15,6 @@ weft_add_tests(core_tests
   random_test.cpp
   reduction_test.cpp
   tensor_test.cpp
+  transform_cases.cpp
+  transform_rules_test.cpp
 )

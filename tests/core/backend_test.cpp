@@ -161,8 +161,9 @@ TEST(OpCases, ReachEveryOpOfTheIr) {
   std::istringstream stream(graphs);
   const std::set<std::string, std::less<>> words(std::istream_iterator<std::string>(stream), {});
   for (size_t op = 0; op < detail::kOpCount; ++op) {
-    const std::string_view name = detail::def_of(static_cast<detail::Op>(op)).name;
-    EXPECT_TRUE(words.contains(name)) << "no row of op_cases() reaches " << name;
+    const detail::OpDef& def = detail::def_of(static_cast<detail::Op>(op));
+    if (def.kind == detail::OpKind::effect) continue;  // no result to compare; tests/transforms checks these
+    EXPECT_TRUE(words.contains(def.name)) << "no row of op_cases() reaches " << def.name;
   }
 }
 

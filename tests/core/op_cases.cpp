@@ -1,6 +1,6 @@
 #include "core/op_cases.h"
 
-#include <weft/graph/transforms/subroutine.h>
+#include "core/transform_cases.h"
 
 namespace weft::test {
 namespace {
@@ -160,6 +160,11 @@ std::vector<OpCase> movement_cases() {
        {{"mn"}, {"m2", column}},
        [](In x) { return take_along_axis(x[0], x[1], 1); },
        kIndexed},
+      {"replace rows", kAll, {{"mn"}, {"m2", row}, {"m2n"}}, [](In x) { return scatter(x[0], x[1], x[2]); }},
+      {"replace columns",
+       kAll,
+       {{"mn"}, {"n", column}, {"m1"}},
+       [](In x) { return scatter(x[0], x[1], x[2], 1); }},
       {"scatter rows",
        kNumbers,
        {{"mn", coarse}, {"m", row}, {"mn", coarse}},
@@ -238,13 +243,6 @@ std::vector<OpCase> product_cases() {
   return cases;
 }
 
-Tensor call_twice(In x) {
-  detail::Subroutine step(
-      [](std::span<const Tensor> in) { return TensorList{tanh(in[0]) * in[1], in[0] + 1}; });
-  const TensorList results = step(step(x));
-  return results[0] - results[1];
-}
-
 std::vector<OpCase> composite_cases() {
   const std::vector<InputSpec> one{{"mn"}};
   const std::vector<InputSpec> labelled{{"mn"}, {"m", column}};
@@ -275,7 +273,6 @@ std::vector<OpCase> composite_cases() {
        kFloats,
        {{"1222"}, {"1n22"}, {"1n21"}, {"2n"}},
        [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); }},
-      {"call", kFloats, {{"mn"}, {"mn"}}, call_twice},
   };
 }
 
@@ -319,7 +316,7 @@ const std::vector<OpCase>& op_cases() {
   static const std::vector<OpCase> table = [] {
     std::vector<OpCase> cases;
     for (const auto family : {arithmetic_cases, function_cases, movement_cases, reduction_cases,
-                              product_cases, composite_cases, random_cases}) {
+                              product_cases, composite_cases, random_cases, transform_cases}) {
       std::ranges::move(family(), std::back_inserter(cases));
     }
     return cases;
