@@ -26,7 +26,7 @@ class Lowering {
     Closure lowered = trace_.finish(span_of(evaluate(graph, inputs)));
     // Equal nodes are not merged again: a backward composite recomputes cheap values so that they need not be
     // kept.
-    lowered.graph = remove_dead_code(lowered.graph);
+    lowered.graph = remove_dead_code(std::move(lowered.graph));
     return lowered;
   }
 

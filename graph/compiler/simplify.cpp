@@ -56,18 +56,70 @@ class GraphCopy {
   Graph copy_;
 };
 
+/// Finds, for a node, the later one that applies an extension of its body to the same inputs.
+class Extensions {
+ public:
+  explicit Extensions(const Graph& graph) {
+    for (const Node& node : graph.nodes) {
+      const std::vector<Subgraph> bodies = subgraphs_of(node.attrs);
+      if (bodies.size() != 1 || bodies[0].base() == nullptr) continue;
+      Attrs original = with_subgraphs(node.attrs, std::span(bodies[0].base(), 1));
+      const uint64_t key = key_of(node, original);
+      by_original_.emplace(key, std::pair(&node, std::move(original)));
+    }
+  }
+
+  /// Gives `node` its outputs in `copy`: those of its fullest extension, which is added when it is first
+  /// needed. `add` does that for any node, and returns its first output.
+  template <class Add>
+  void copy_once(const Node& node, GraphCopy& copy, const Add& add) {
+    if (by_original_.empty() || subgraphs_of(node.attrs).empty()) {
+      copy.replace(node, add(node));
+      return;
+    }
+    const auto [known, is_new] = first_outputs_.try_emplace(&fullest(node));
+    if (is_new) known->second = add(*known->first);
+    copy.replace(node, known->second);
+  }
+
+ private:
+  /// The last of a chain of extensions, or `node` itself.
+  const Node& fullest(const Node& node) const {
+    for (auto [it, end] = by_original_.equal_range(key_of(node, node.attrs)); it != end; ++it) {
+      const auto& [extension, original] = it->second;
+      if (extension > &node && extension->inputs == node.inputs && original == node.attrs)
+        return fullest(*extension);
+    }
+    return node;
+  }
+
+  static uint64_t key_of(const Node& node, const Attrs& attrs) {
+    Hasher hasher;
+    hasher.add_all(node.inputs);
+    hasher.add(hash_of(attrs));
+    return hasher.value();
+  }
+
+  std::unordered_multimap<uint64_t, std::pair<const Node*, Attrs>> by_original_;
+  std::unordered_map<const Node*, ValueId> first_outputs_;
+};
+
 class Simplifier {
  public:
   explicit Simplifier(const Graph& source)
       : source_(source), copy_(source), same_elements_(source.values.size(), -1) {}
 
   Graph run() {
-    for (const Node& node : source_.nodes) visit(node);
+    Extensions extensions(source_);
+    for (const Node& node : source_.nodes) {
+      extensions.copy_once(node, copy_, [&](const Node& fullest) { return visit(fullest); });
+    }
     return copy_.finish();
   }
 
  private:
-  void visit(const Node& node) {
+  /// Returns the first of the values that stand for its outputs.
+  ValueId visit(const Node& node) {
     auto operands = copy_.operands_of(node);
     if (node.op->keeps_layout) {
       const auto has_output_type = [&](ValueId value) {
@@ -75,10 +127,7 @@ class Simplifier {
       };
       if (!has_output_type(operands[0]) && same_elements_[operands[0]] >= 0)
         operands[0] = same_elements_[operands[0]];
-      if (has_output_type(operands[0])) {
-        copy_.replace(node, operands[0]);
-        return;
-      }
+      if (has_output_type(operands[0])) return operands[0];
     }
 
     const Attrs attrs = simplify_bodies(node.attrs);
@@ -89,13 +138,11 @@ class Simplifier {
     const auto [known, is_new] = positions_.try_emplace(hasher.value(), copy_.graph().nodes.size());
     if (!is_new && !has_effect(*node.op, attrs)) {
       const Node& twin = copy_.graph().nodes[known->second];
-      if (twin.op == node.op && twin.inputs == operands && twin.attrs == attrs) {
-        copy_.replace(node, twin.first_output);
-        return;
-      }
+      if (twin.op == node.op && twin.inputs == operands && twin.attrs == attrs) return twin.first_output;
     }
     const Node& added = copy_.add(node, span_of(operands), attrs);
     if (node.op->keeps_layout) same_elements_[added.first_output] = operands[0];
+    return added.first_output;
   }
 
   Attrs simplify_bodies(const Attrs& attrs) {
@@ -115,42 +162,6 @@ class Simplifier {
   std::unordered_map<Subgraph, Subgraph, Subgraph::Hash> bodies_;
 };
 
-/// Finds, for a node, the later one that applies an extension of its body to the same inputs.
-class Extensions {
- public:
-  explicit Extensions(const Graph& graph) {
-    for (const Node& node : graph.nodes) {
-      const std::vector<Subgraph> bodies = subgraphs_of(node.attrs);
-      if (bodies.size() != 1 || bodies[0].base() == nullptr) continue;
-      Attrs original = with_subgraphs(node.attrs, std::span(bodies[0].base(), 1));
-      const uint64_t key = key_of(node, original);
-      by_original_.emplace(key, std::pair(&node, std::move(original)));
-    }
-  }
-
-  bool empty() const { return by_original_.empty(); }
-
-  /// The last of a chain of extensions, or `node` itself.
-  const Node& fullest(const Node& node) const {
-    for (auto [it, end] = by_original_.equal_range(key_of(node, node.attrs)); it != end; ++it) {
-      const auto& [extension, original] = it->second;
-      if (extension > &node && extension->inputs == node.inputs && original == node.attrs)
-        return fullest(*extension);
-    }
-    return node;
-  }
-
- private:
-  static uint64_t key_of(const Node& node, const Attrs& attrs) {
-    Hasher hasher;
-    hasher.add_all(node.inputs);
-    hasher.add(hash_of(attrs));
-    return hasher.value();
-  }
-
-  std::unordered_multimap<uint64_t, std::pair<const Node*, Attrs>> by_original_;
-};
-
 }  // namespace
 
 Graph extract(const Graph& graph, std::span<const ValueId> inputs, const std::vector<bool>& is_chosen,
@@ -162,7 +173,7 @@ Graph extract(const Graph& graph, std::span<const ValueId> inputs, const std::ve
   return copy.finish(outputs);
 }
 
-Graph remove_dead_code(const Graph& graph) {
+Graph remove_dead_code(Graph graph) {
   std::vector<bool> is_needed(graph.values.size());
   std::vector<bool> is_live(graph.nodes.size());
   for (const ValueId output : graph.outputs) is_needed[output] = true;
@@ -174,6 +185,7 @@ Graph remove_dead_code(const Graph& graph) {
     if (!is_live[position]) continue;
     for (const ValueId input : node.inputs) is_needed[input] = true;
   }
+  if (std::ranges::count(is_live, false) == 0) return graph;
   return extract(graph, graph.inputs, is_live, graph.outputs);
 }
 
@@ -191,22 +203,17 @@ Graph remove_effects(const Graph& graph) {
 }
 
 Graph merge_extensions(const Graph& graph) {
-  const Extensions extensions(graph);
-  if (extensions.empty()) return graph;
+  Extensions extensions(graph);
   GraphCopy copy(graph);
-  std::unordered_map<const Node*, ValueId> first_outputs;
   for (const Node& node : graph.nodes) {
-    const Node& fullest = extensions.fullest(node);
-    const auto [known, is_new] = first_outputs.try_emplace(&fullest);
-    if (is_new) known->second = copy.add(fullest).first_output;
-    copy.replace(node, known->second);
+    extensions.copy_once(node, copy, [&](const Node& fullest) { return copy.add(fullest).first_output; });
   }
   return copy.finish();
 }
 
 Graph simplify(const Graph& graph) {
   const StageTimer timer(&StageSeconds::simplify);
-  return remove_dead_code(Simplifier(merge_extensions(graph)).run());
+  return remove_dead_code(Simplifier(graph).run());
 }
 
 }  // namespace weft::detail

@@ -10,7 +10,7 @@ Graph extract(const Graph& graph, std::span<const ValueId> inputs, const std::ve
               std::span<const ValueId> outputs);
 
 /// Drops the nodes that have no effect and that no output depends on.
-Graph remove_dead_code(const Graph& graph);
+Graph remove_dead_code(Graph graph);
 
 /// Drops prints and checks for NaN, in subgraphs too, for a graph that repeats work which has already had
 /// them.
