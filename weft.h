@@ -23,9 +23,11 @@
 #include <weft/nn/dropout.h>
 #include <weft/nn/embedding.h>
 #include <weft/nn/initializers.h>
+#include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
 #include <weft/nn/losses.h>
 #include <weft/nn/normalization.h>
+#include <weft/nn/recurrent.h>
 #include <weft/nn/rotary.h>
 #include <weft/nn/sequential.h>
 #include <weft/optim/optimizer.h>

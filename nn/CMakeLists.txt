@@ -5,10 +5,12 @@ target_sources(weft PRIVATE
   dropout.cpp
   embedding.cpp
   initializers.cpp
+  key_value_cache.cpp
   linear.cpp
   losses.cpp
   normalization.cpp
   params.cpp
+  recurrent.cpp
   rotary.cpp
   sequential.cpp
 )

@@ -47,6 +47,27 @@ void check_memory(const Tensor& memory, const Tensor& x, const Linear& key) {
   }
 }
 
+void check_optional_inputs(const AttentionInputs& inputs, bool has_rotary) {
+  if (has_rotary && inputs.memory.defined()) {
+    fail(kName,
+         ": got a memory, but rotary positions relate a sequence to itself; use a layer without "
+         "rotary for cross-attention");
+  }
+  if (!has_rotary && inputs.positions.defined()) {
+    fail(kName, ": got positions but has no use for them; build it with {.rotary = nn::RotaryOptions{}}");
+  }
+  if (inputs.cache != nullptr && inputs.memory.defined()) {
+    fail(kName, ": got both a memory and a cache, but a cache is for self-attention; leave one out");
+  }
+}
+
+/// `mask`, which may be undefined, hiding also what the bools `visible` hide.
+Tensor restrict_mask(const Tensor& mask, const Tensor& visible) {
+  if (!mask.defined()) return visible;
+  if (mask.dtype() == DType::bool_) return mask & visible;
+  return where(visible, mask, -std::numeric_limits<double>::infinity());
+}
+
 /// `mask` and `key_mask` as one, for `scores` of shape [batch, heads, queries, keys].
 Tensor combine_masks(const Tensor& mask, const Tensor& key_mask, const Shape& scores) {
   if (mask.defined() && (is_integer(mask.dtype()) || !detail::broadcasts_to(mask.shape(), scores))) {
@@ -61,10 +82,7 @@ Tensor combine_masks(const Tensor& mask, const Tensor& key_mask, const Shape& sc
     fail(kName, ": got a key_mask of ", key_mask.dtype(), key_mask.shape(),
          " but needs bools of shape [batch, keys], here ", batch_by_keys);
   }
-  Tensor is_token = reshape(key_mask, {scores[0], 1, 1, scores[3]});
-  if (!mask.defined()) return is_token;
-  if (mask.dtype() == DType::bool_) return mask & is_token;
-  return where(is_token, mask, -std::numeric_limits<double>::infinity());
+  return restrict_mask(mask, reshape(key_mask, {scores[0], 1, 1, scores[3]}));
 }
 
 }  // namespace
@@ -123,31 +141,38 @@ MultiHeadAttention::MultiHeadAttention(const Sizes& sizes, const Rngs& rngs,
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionInputs& inputs) const {
   check_sequence("input", x, query);
   check_memory(inputs.memory, x, key);
-  if (rotary && inputs.memory.defined()) {
-    fail(kName,
-         ": got a memory, but rotary positions relate a sequence to itself; use a layer without "
-         "rotary for cross-attention");
-  }
-  if (!rotary && inputs.positions.defined()) {
-    fail(kName, ": got positions but has no use for them; build it with {.rotary = nn::RotaryOptions{}}");
-  }
+  check_optional_inputs(inputs, rotary.has_value());
 
+  const KeyValueCache* cache = inputs.cache;
   const auto split_heads = [&](const Tensor& projected) {
     return unflatten(projected, -1, {projected.shape(-1) / head_width, head_width});
   };
   const auto rotate = [&](const Tensor& heads) {
     if (!rotary) return heads;
-    return inputs.positions.defined() ? nn::rotary(heads, inputs.positions, *rotary)
-                                      : nn::rotary(heads, *rotary);
+    if (inputs.positions.defined()) return nn::rotary(heads, inputs.positions, *rotary);
+    return cache != nullptr ? nn::rotary(heads, cache->next_positions(x.shape(1)), *rotary)
+                            : nn::rotary(heads, *rotary);
   };
   const Tensor& source = inputs.memory.defined() ? inputs.memory : x;
   const Tensor q = rotate(split_heads(query(x)));     // [batch, queries, heads, head_width]
   const Tensor k = rotate(split_heads(key(source)));  // [batch, keys, key_heads, head_width]
   const Tensor v = split_heads(value(source));
 
+  const int64_t key_count = cache != nullptr ? cache->capacity() : k.shape(1);
   const Tensor mask =
-      combine_masks(inputs.mask, inputs.key_mask, {q.shape(0), q.shape(2), q.shape(1), k.shape(1)});
-  return output(flatten(attention(q, k, v, {.mask = mask, .causal = causal}), -2));
+      combine_masks(inputs.mask, inputs.key_mask, {q.shape(0), q.shape(2), q.shape(1), key_count});
+  if (cache == nullptr) return output(flatten(attention(q, k, v, {.mask = mask, .causal = causal}), -2));
+
+  const auto [keys, values, causal_mask] = cache->append(k, v);
+  // The last token sees every slot that is filled.
+  const Tensor visible = causal ? causal_mask : causal_mask[Slice{.start = -1}];
+  return output(flatten(attention(q, keys, values, {.mask = restrict_mask(mask, visible)}), -2));
+}
+
+KeyValueCache MultiHeadAttention::make_cache(int64_t batch, int64_t capacity) const {
+  const Tensor weight = key.weight.value();
+  const DeviceScope beside_weights(weight.device());
+  return {batch, capacity, key.out_features() / head_width, head_width, {.dtype = weight.dtype()}};
 }
 
 }  // namespace weft::nn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
 #include <weft/nn/rotary.h>
 
@@ -38,20 +39,26 @@ struct AttentionInputs {
   Tensor mask;
   /// Bools [batch, keys]: true for real tokens and false for padding.
   Tensor key_mask;
-  /// [queries] or [batch, queries], for `rotary`: 0, 1, 2... by default.
+  /// [queries] or [batch, queries], for `rotary`: by default 0, 1, 2..., or the cache's next positions.
   Tensor positions;
+  /// Takes the input's keys and values, and adds those of earlier calls. `keys` above is then its capacity.
+  const KeyValueCache* cache = nullptr;
 };
 
 /// Multi-head attention (Vaswani et al., 2017), from [batch, queries, width] to the same shape.
 ///
 ///     attention(x)
 ///     attention(x, {.memory = encoded, .key_mask = is_token})
+///     attention(next_token, {.cache = &cache})
 class MultiHeadAttention {
  public:
   MultiHeadAttention(int64_t width, int64_t heads, const Rngs& rngs,
                      const MultiHeadAttentionOptions& options = {});
 
   Tensor operator()(const Tensor& x, const AttentionInputs& inputs = {}) const;
+
+  /// An empty cache for `capacity` tokens, with this layer's heads, dtype and device.
+  KeyValueCache make_cache(int64_t batch, int64_t capacity) const;
 
   Linear query;   // width -> heads * head_width
   Linear key;     // memory_width -> key_heads * head_width
