@@ -68,6 +68,22 @@ TEST(CheckCaptures, ReportsAPlainResultThatChanged) {
   EXPECT_ERROR(f(ones({})), "in its result, 1: value changed from 1 to 2");
 }
 
+TEST(CheckCaptures, LooksInsideControlFlow) {
+  const nn::Dropout dropout(0.5, Rngs(0));
+  int step = 1;
+  bool squares = false;
+  const auto turn = [&](const Tensor& carry, const Tensor& x) {
+    return (squares ? square(carry) : carry) + dropout(x) * step;
+  };
+  const auto f = jit([&](const Tensor& xs) { return scan(turn, ones({}), xs); }, kChecked);
+  for (int i = 0; i < 3; ++i) EXPECT_THAT(f(zeros({4})), HasValues({1}));
+
+  step = 2;
+  EXPECT_ERROR(f(zeros({4})), "a captured number", "changed from 1 to 2");
+  squares = true;
+  EXPECT_ERROR(f(zeros({4})), "different graph", "scan");
+}
+
 TEST(CheckCaptures, RaisesNoAlarmWhileACapturedModelTrains) {
   const auto losses = [](const JitOptions& options) {
     const Rngs rngs(0);

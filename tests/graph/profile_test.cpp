@@ -17,6 +17,7 @@ using ::testing::UnorderedElementsAre;
 /// Each row without its time.
 std::vector<std::string> counts_of(const Profile& result) {
   std::vector<std::string> rows;
+  rows.reserve(result.rows.size());
   for (const Profile::Row& row : result.rows) {
     rows.push_back(detail::concat(row.calls, " x ", row.name, '(', row.shapes, "): ", row.flops));
   }

@@ -97,8 +97,8 @@ TEST(Sequential, EditsReachCompiledFunctions) {
 }
 
 TEST(Sequential, WorksInsideOtherTransforms) {
-  std::vector<nn::Sequential> blocks;
-  for (int i = 0; i < 3; ++i) blocks.push_back({twice, plus_one});
+  std::vector<nn::Sequential> blocks(3);
+  for (nn::Sequential& block : blocks) block = {twice, plus_one};
   const auto apply = [](const Tensor& x, const nn::Sequential& block) { return block(x); };
   const auto scanned = [&](const std::vector<nn::Sequential>& all) { return scan(apply, zeros({}), all); };
 
