@@ -11,6 +11,7 @@ namespace {
 template <class Ids>
 std::string names_of(const Ids& ids, const Graph* with_types = nullptr) {
   std::vector<std::string> names;
+  names.reserve(std::ranges::size(ids));
   for (const ValueId id : ids) {
     names.push_back(with_types != nullptr ? concat('%', id, ": ", with_types->values[id]) : concat('%', id));
   }
