@@ -1,9 +1,15 @@
 add_executable(bench
   bert.cpp
+  chain.cpp
+  closure.cpp
+  decode.cpp
   decoder.cpp
+  gpt.cpp
   harness.cpp
   main.cpp
   mlp.cpp
+  shapes.cpp
+  varlen.cpp
 )
 target_link_libraries(bench PRIVATE example_support)
 target_compile_definitions(bench PRIVATE WEFT_VERSION="${PROJECT_VERSION}")

@@ -1,74 +1,45 @@
-#include <vector>
-
-#include "transformer.h"
+#include "decoder.h"
 
 namespace bench {
-namespace {
 
 using namespace weft;
 
-constexpr TransformerSizes kDeep{.layers = 48,
-                                 .width = 32,
-                                 .heads = 4,
-                                 .hidden = 128,
-                                 .vocabulary = 256,
-                                 .positions = 16,
-                                 .batch = 2,
-                                 .tokens = 16};
+Tensor CausalAttention::operator()(const Tensor& x) const {
+  std::vector<Tensor> parts = split(query_key_value(x), 3, -1);
+  for (Tensor& part : parts) part = unflatten(part, -1, {heads, -1});
+  if (!cache) return output(flatten(attention(parts[0], parts[1], parts[2], {.causal = true}), -2));
 
-constexpr TransformerSizes kGpt{.layers = 6,
-                                .width = 384,
-                                .heads = 6,
-                                .hidden = 1536,
-                                .vocabulary = 256,
-                                .positions = 256,
-                                .batch = 8,
-                                .tokens = 256};
+  const auto [keys, values, mask] = cache->append(parts[1], parts[2]);
+  return output(flatten(attention(parts[0], keys, values, {.mask = mask}), -2));
+}
 
-/// GPT-2's attention: one projection gives the queries, keys and values.
-struct CausalAttention {
-  nn::Linear query_key_value;
-  nn::Linear output;
-  int64_t heads;
+Tensor DecoderBlock::operator()(Tensor x, const Tensor& memory) const {
+  x += attention(attention_norm(x));
+  if (cross) x += cross->attention(cross->norm(x), {.memory = memory});
+  return x + feed_forward(feed_forward_norm(x));
+}
 
-  Tensor operator()(const Tensor& x) const {
-    std::vector<Tensor> parts = split(query_key_value(x), 3, -1);
-    for (Tensor& part : parts) part = unflatten(part, -1, {heads, -1});
-    return output(flatten(attention(parts[0], parts[1], parts[2], {.causal = true}), -2));
-  }
-};
+Tensor Decoder::operator()(const Tensor& ids, const Tensor& targets, const Tensor& memory) const {
+  const Tensor x = tokens(ids) + positions.weight.value()[Slice{.stop = ids.shape(1)}];
+  return nn::cross_entropy(tokens.logits(norm(run_blocks(x, memory))), targets);
+}
 
-struct DecoderBlock {
-  nn::LayerNorm attention_norm;
-  CausalAttention attention;
-  nn::LayerNorm feed_forward_norm;
-  FeedForward feed_forward;
+Tensor Decoder::run_blocks(Tensor x, const Tensor& memory) const {
+  const auto run_block = [&](const Tensor& input, const DecoderBlock& block) {
+    return remat_blocks ? remat(block)(input, memory) : block(input, memory);
+  };
+  if (scan_blocks) return scan(run_block, x, blocks);
+  for (const DecoderBlock& block : blocks) x = run_block(x, block);
+  return x;
+}
 
-  Tensor operator()(Tensor x) const {
-    x += attention(attention_norm(x));
-    return x + feed_forward(feed_forward_norm(x));
-  }
-};
-
-struct Decoder {
-  nn::Embedding tokens;
-  nn::Embedding positions;
-  std::vector<DecoderBlock> blocks;
-  nn::LayerNorm norm;
-
-  Tensor operator()(const Tensor& ids, const Tensor& targets) const {
-    Tensor x = tokens(ids) + positions.weight.value()[Slice{.stop = ids.shape(1)}];
-    for (const DecoderBlock& block : blocks) x = block(x);
-    return nn::cross_entropy(tokens.logits(norm(x)), targets);
-  }
-};
-
-support::Figures run_decoder(const TransformerSizes& sizes, const Settings& settings) {
-  const Rngs rngs(0);
+Decoder make_decoder(const TransformerSizes& sizes, const Settings& settings, const Rngs& rngs) {
   const int64_t width = sizes.width;
   Decoder model{.tokens = make_embedding(sizes.vocabulary, sizes, rngs),
                 .positions = make_embedding(sizes.positions, sizes, rngs),
-                .norm = {width}};
+                .norm = {width},
+                .scan_blocks = settings.scan,
+                .remat_blocks = settings.remat};
   for (int64_t layer = 0; layer < settings.layers.value_or(sizes.layers); ++layer) {
     model.blocks.push_back({
         .attention_norm = {width},
@@ -79,15 +50,7 @@ support::Figures run_decoder(const TransformerSizes& sizes, const Settings& sett
         .feed_forward = make_feed_forward(sizes, gelu_tanh, rngs),
     });
   }
-  const Tensor ids = random_ids(sizes, rngs);
-  const Tensor targets = random_ids(sizes, rngs);
-  return time_transformer(settings.budget, model, ids, targets);
+  return model;
 }
-
-}  // namespace
-
-support::Figures run_deep(const Settings& settings) { return run_decoder(kDeep, settings); }
-
-support::Figures run_gpt(const Settings& settings) { return run_decoder(kGpt, settings); }
 
 }  // namespace bench

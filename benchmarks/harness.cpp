@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <weft/core/error.h>
+#include <weft/graph/transforms/jit.h>
 
 #include <sched.h>
 
@@ -19,46 +20,79 @@
 namespace bench {
 namespace {
 
-double median_of_sorted(const std::vector<double>& values) {
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 double percentile_of_sorted(const std::vector<double>& values, double fraction) {
   return values[static_cast<size_t>(std::ceil(fraction * static_cast<double>(values.size()))) - 1];
 }
 
-/// To the clock's resolution, a nanosecond.
-double milliseconds(double seconds) { return std::round(seconds * 1e9) / 1e6; }
+int64_t status_mib(std::string_view field) {
+  // getrusage would count the shell that this process replaced.
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (int64_t kib = 0; word.starts_with(field) && status >> kib) return kib / 1024;
+  }
+  weft::fail("found no ", field, " in /proc/self/status; the benchmarks need Linux with /proc mounted");
+}
 
 }  // namespace
 
-support::Figures time_steps(const std::function<double()>& step, const Budget& budget) {
-  const support::Stopwatch first_step;
-  const double first_loss = step();
-  const double first_seconds = first_step.seconds();
+double timed(const std::function<void()>& call) {
+  const support::Stopwatch stopwatch;
+  call();
+  return stopwatch.seconds();
+}
 
+std::vector<double> time_within(const Budget& budget, const std::function<void()>& call) {
   std::vector<double> seconds;
-  double last_loss = first_loss;
-  const support::Stopwatch all_steps;
-  while (seconds.empty() || (std::ssize(seconds) < budget.steps && all_steps.seconds() < budget.seconds)) {
-    const support::Stopwatch one_step;
-    last_loss = step();
-    seconds.push_back(one_step.seconds());
+  const support::Stopwatch all_calls;
+  while (seconds.empty() || (std::ssize(seconds) < budget.steps && all_calls.seconds() < budget.seconds)) {
+    seconds.push_back(timed(call));
   }
+  return seconds;
+}
 
+support::Figures time_steps(const std::function<double()>& step, const Budget& budget) {
+  double first_loss = 0;
+  double last_loss = 0;
+  const double first_seconds = timed([&] { first_loss = step(); });
+  const std::vector<double> seconds = time_within(budget, [&] { last_loss = step(); });
+  return step_figures(first_seconds, seconds) +
+         support::Figures{{"gc_ms_max", 0.0},  // Weft has no garbage collector; its peers report theirs
+                          {"loss_first", first_loss},
+                          {"loss_last", last_loss}};
+}
+
+support::Figures step_figures(double first_seconds, std::vector<double> seconds) {
   std::ranges::sort(seconds);
-  const double median = median_of_sorted(seconds);
+  const double middle = median(seconds);
   return {{"first_step_s", first_seconds},
           {"steps", std::ssize(seconds)},
           {"step_ms_min", milliseconds(seconds.front())},
-          {"step_ms_median", milliseconds(median)},
+          {"step_ms_median", milliseconds(middle)},
           {"step_ms_p99", milliseconds(percentile_of_sorted(seconds, 0.99))},
           {"step_ms_max", milliseconds(seconds.back())},
-          {"steps_over_5x_median", seconds.end() - std::ranges::upper_bound(seconds, 5 * median)},
-          {"gc_ms_max", 0.0},  // Weft has no garbage collector; its peers report theirs
-          {"loss_first", first_loss},
-          {"loss_last", last_loss}};
+          {"steps_over_5x_median", seconds.end() - std::ranges::upper_bound(seconds, 5 * middle)}};
 }
+
+support::Figures compile_figures(const weft::JitStats& stats) {
+  return {{"compile_s", stats.compile_seconds},
+          {"compiles", stats.compiles},
+          {"kernels", stats.kernels},
+          {"arena_mb", mebibytes(stats.arena_bytes)}};
+}
+
+support::Figures operator+(support::Figures figures, const support::Figures& more) {
+  figures.insert(figures.end(), more.begin(), more.end());
+  return figures;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double milliseconds(double seconds) { return std::round(seconds * 1e9) / 1e6; }
+
+double mebibytes(int64_t bytes) { return std::round(static_cast<double>(bytes) / 0x1p20 * 1e3) / 1e3; }
 
 void pin_to_cores(int64_t count) {
   cpu_set_t cores;
@@ -69,14 +103,9 @@ void pin_to_cores(int64_t count) {
   weft::fail("cannot pin the process to ", count, " cores: ", std::generic_category().message(errno));
 }
 
-int64_t peak_resident_mib() {
-  // getrusage would count the shell that this process replaced.
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    if (int64_t kib = 0; word == "VmHWM:" && status >> kib) return kib / 1024;
-  }
-  weft::fail("found no VmHWM in /proc/self/status; the benchmarks need Linux with /proc mounted");
-}
+int64_t resident_mib() { return status_mib("VmRSS"); }
+
+int64_t peak_resident_mib() { return status_mib("VmHWM"); }
 
 bool malloc_is_tuned() {
   const char* tunables = std::getenv("GLIBC_TUNABLES");

@@ -2,8 +2,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "support/json_line.h"
+
+namespace weft {
+struct JitStats;
+}
 
 // Timing, and facts about the process.
 namespace bench {
@@ -14,13 +19,29 @@ struct Budget {
   double seconds;
 };
 
+/// The seconds that one call takes.
+double timed(const std::function<void()>& call);
+/// The seconds that each call takes, of as many as the budget allows.
+std::vector<double> time_within(const Budget& budget, const std::function<void()>& call);
 /// Times a first call of `step`, which returns the loss, and then those that the budget allows.
 support::Figures time_steps(const std::function<double()>& step, const Budget& budget);
+
+/// The first step's time, and the spread of the later ones, of which there must be at least one.
+support::Figures step_figures(double first_seconds, std::vector<double> seconds);
+/// What compiling cost, and what it planned for the latest call.
+support::Figures compile_figures(const weft::JitStats& stats);
+support::Figures operator+(support::Figures figures, const support::Figures& more);
+
+double median(std::vector<double> values);
+/// To the clock's resolution, a nanosecond.
+double milliseconds(double seconds);
+double mebibytes(int64_t bytes);
 
 /// Keeps this process to the first `count` of the cores that it may use. Call it before any thread starts.
 void pin_to_cores(int64_t count);
 
-/// The most memory that this process has had resident, in MiB.
+/// The memory that this process has resident now, and the most that it has had, in MiB.
+int64_t resident_mib();
 int64_t peak_resident_mib();
 
 /// Whether GLIBC_TUNABLES changes how malloc behaves.

@@ -1,12 +1,14 @@
 // Measures one workload in a new process and prints one JSON line.
 
 #include <weft/core/device.h>
+#include <weft/core/error.h>
 
 #include <algorithm>
 #include <array>
 #include <iostream>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "support/command_line.h"
@@ -17,15 +19,34 @@ namespace {
 
 struct Workload {
   std::string_view name;
+  std::string_view description;
+  /// Those that it takes, of the flags that not every workload does.
+  std::string_view flags;
   int64_t default_steps;
   support::Figures (*run)(const Settings& settings);
 };
 
+constexpr std::string_view kDecoderFlags = "--steps --layers --scan --remat";
+
 constexpr std::array kWorkloads{
-    Workload{"mlp", 10'000, run_mlp},
-    Workload{"deep", 1'000, run_deep},
-    Workload{"gpt", 8, run_gpt},
-    Workload{"bert", 4, run_bert},
+    Workload{"mlp", "Trains 97 parameters with SGD: the cost of a call", "--steps", 10'000, run_mlp},
+    Workload{"deep", "Trains a decoder of 48 narrow layers: the cost of each kernel and each parameter",
+             kDecoderFlags, 1'000, run_deep},
+    Workload{"gpt", "Trains a decoder of 10.8 million parameters on 8 x 256 tokens", kDecoderFlags, 8,
+             run_gpt},
+    Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens", "--steps --layers", 4, run_bert},
+    Workload{"varlen",
+             "Trains the embedding of Whisper-tiny's decoder at 16 new lengths, then at the same again",
+             "--layers", 0, run_varlen},
+    Workload{"shapes",
+             "Trains a small decoder on 2,000 shapes, one a step: resident memory after each quarter",
+             "--steps --layers", 2'000, run_shapes},
+    Workload{"decode", "Generates 64 tokens after a prompt of 16, with GPT-2 small and a key/value cache",
+             "--layers", 0, run_decode},
+    Workload{"closure", "Multiplies a vector by a captured bf16 matrix: compile time and peak memory",
+             "--steps --dim --weights", 5, run_closure},
+    Workload{"chain", "Compiles a long chain of mixed ops and its gradient: time per op and per stage",
+             "--ops", 0, run_chain},
 };
 
 std::vector<std::string> workload_names() {
@@ -34,30 +55,58 @@ std::vector<std::string> workload_names() {
   return names;
 }
 
+std::string overview() {
+  std::string text = "Measures one workload and prints one JSON line.\n\n";
+  for (const Workload& workload : kWorkloads) {
+    text += weft::detail::concat(workload.name, ": ", workload.description, " (", workload.flags, ").\n");
+  }
+  return text +
+         "\nMemory is in MiB. arena_mb is planned for all of a step's intermediate results. activation_mb is "
+         "planned for the forward and backward passes alone, with the parameters' gradients kept outside.";
+}
+
 struct Request {
   std::string workload;
   int64_t threads = 2;
   std::optional<int64_t> steps;
-  double seconds = 60;
-  std::optional<int64_t> layers;
+  std::string weights = "closed";
+  Settings settings;
 };
+
+Settings settings_for(const Workload& workload, const Request& request) {
+  if (request.weights != "closed" && request.weights != "argument") {
+    weft::fail("got --weights '", request.weights, "' but needs closed or argument");
+  }
+  Settings settings = request.settings;
+  settings.budget.steps = request.steps.value_or(workload.default_steps);
+  settings.pass_weight = request.weights == "argument";
+
+  for (const auto& [flag, is_given] :
+       {std::pair("--steps", request.steps.has_value()), std::pair("--layers", settings.layers.has_value()),
+        std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
+        std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
+        std::pair("--ops", settings.ops.has_value())}) {
+    if (is_given && workload.flags.find(flag) == std::string_view::npos) {
+      weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
+    }
+  }
+  return settings;
+}
 
 support::Figures measure(const Request& request) {
   pin_to_cores(request.threads);
   weft::set_thread_count(static_cast<int>(request.threads));
 
   const Workload& workload = *std::ranges::find(kWorkloads, request.workload, &Workload::name);
-  const Budget budget{.steps = request.steps.value_or(workload.default_steps), .seconds = request.seconds};
-  support::Figures figures = workload.run({.budget = budget, .layers = request.layers});
-
-  figures.insert(figures.begin(), {{"workload", request.workload},
-                                   {"peer", "weft"},
-                                   {"mode", "jit"},
-                                   {"version", WEFT_VERSION},
-                                   {"threads", request.threads}});
-  figures.push_back({"peak_rss_mb", peak_resident_mib()});
-  figures.push_back({"malloc", malloc_is_tuned() ? "tuned" : "default"});
-  return figures;
+  const support::Figures figures = workload.run(settings_for(workload, request));
+  return support::Figures{{"workload", request.workload},
+                          {"peer", "weft"},
+                          {"mode", "jit"},
+                          {"version", WEFT_VERSION},
+                          {"threads", request.threads}} +
+         figures +
+         support::Figures{{"peak_rss_mb", peak_resident_mib()},
+                          {"malloc", malloc_is_tuned() ? "tuned" : "default"}};
 }
 
 }  // namespace
@@ -65,11 +114,18 @@ support::Figures measure(const Request& request) {
 
 int main(int argc, char** argv) {
   bench::Request request;
-  support::CommandLine flags("bench", "Times the training steps of one workload and prints one JSON line.");
+  bench::Settings& settings = request.settings;
+  support::CommandLine flags("bench", bench::overview());
   flags.choice("workload", request.workload, bench::workload_names(), "What to measure");
   flags.integer("--threads", request.threads, "Threads, and cores to pin them to", support::kThreadCounts);
-  flags.integer("--steps", request.steps, "Steps after the first (default: the workload's)");
-  flags.real("--seconds", request.seconds, "Time limit on those steps");
-  flags.integer("--layers", request.layers, "Depth of a transformer (default: the workload's)");
+  flags.integer("--steps", request.steps,
+                "Steps after the first; for shapes, in all (default: the workload's)");
+  flags.real("--seconds", settings.budget.seconds, "Time limit on steps that repeat one batch");
+  flags.integer("--layers", settings.layers, "Depth of a transformer (default: the workload's)");
+  flags.toggle("--scan", settings.scan, "Loop over the blocks with scan instead of unrolling them");
+  flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
+  flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
+  flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
+  flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");
   return flags.run(argc, argv, [&] { std::cout << support::json_line(bench::measure(request)) << '\n'; });
 }

@@ -18,7 +18,6 @@ struct Mlp {
 }  // namespace
 
 support::Figures run_mlp(const Settings& settings) {
-  if (settings.layers) fail("got --layers, but mlp has a fixed depth; leave it out or choose a transformer");
   const Rngs rngs(0);
   Mlp model{.hidden = {1, 32, rngs}, .output = {32, 1, rngs}};
   const Tensor x = random::uniform(rngs(), {32, 1});

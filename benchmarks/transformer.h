@@ -44,18 +44,20 @@ inline weft::Tensor random_ids(const TransformerSizes& sizes, const weft::Rngs& 
   return weft::random::randint(rngs(), {sizes.batch, sizes.tokens}, 0, sizes.vocabulary);
 }
 
-/// `time_training` under AdamW, which decays every parameter.
+/// It decays every parameter.
+inline weft::optim::Transformation transformer_adamw() {
+  return weft::optim::adamw({.learning_rate = 1e-4,
+                             .b1 = 0.9,
+                             .b2 = 0.999,
+                             .eps = 1e-8,
+                             .weight_decay = 0.01,
+                             .decay_vectors = true});
+}
+
 template <class Model, class... Batch>
 support::Figures time_transformer(const Budget& budget, Model& model, const Batch&... batch) {
-  const auto adamw = weft::optim::adamw({.learning_rate = 1e-4,
-                                         .b1 = 0.9,
-                                         .b2 = 0.999,
-                                         .eps = 1e-8,
-                                         .weight_decay = 0.01,
-                                         .decay_vectors = true});
-  support::Figures figures = time_training(budget, model, weft::Optimizer(model, adamw), batch...);
-  figures.insert(figures.begin(), {"layers", std::ssize(model.blocks)});
-  return figures;
+  return support::Figures{{"layers", std::ssize(model.blocks)}} +
+         time_training(budget, model, weft::Optimizer(model, transformer_adamw()), batch...);
 }
 
 }  // namespace bench

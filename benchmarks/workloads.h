@@ -5,25 +5,34 @@
 
 #include "harness.h"
 
-// Each workload builds its model, measures it and returns its figures. main.cpp lists them by name.
+// Each workload builds its model, measures it and returns its figures. main.cpp names and describes them.
 //
-// All are f32, with no dropout and no padding mask. A step is forward, backward, update and reading the loss
-// on the host, and every step uses the same random batch.
+// All but closure are f32, with no dropout and no padding mask. A training step is forward, backward, update
+// and reading the loss on the host.
 namespace bench {
 
 struct Settings {
-  Budget budget;
+  Budget budget{.steps = 0, .seconds = 60};
   /// Replaces a transformer's depth.
   std::optional<int64_t> layers;
+  /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.
+  bool scan = false;
+  bool remat = false;
+  /// The side of closure's weight, and whether that is an argument instead of a capture.
+  std::optional<int64_t> dim;
+  bool pass_weight = false;
+  /// About how many ops chain has.
+  std::optional<int64_t> ops;
 };
 
-/// 97 parameters under SGD: the cost of a call.
 support::Figures run_mlp(const Settings& settings);
-/// A decoder of 48 narrow layers: the cost of each kernel and each parameter.
 support::Figures run_deep(const Settings& settings);
-/// A decoder of 10.8 million parameters on 8 x 256 tokens.
 support::Figures run_gpt(const Settings& settings);
-/// BERT-base classifying 8 x 128 tokens.
 support::Figures run_bert(const Settings& settings);
+support::Figures run_varlen(const Settings& settings);
+support::Figures run_shapes(const Settings& settings);
+support::Figures run_decode(const Settings& settings);
+support::Figures run_closure(const Settings& settings);
+support::Figures run_chain(const Settings& settings);
 
 }  // namespace bench

@@ -47,10 +47,49 @@ TEST_F(Bench, BuildsTheLargeModelsAtTheirStatedSizes) {
   EXPECT_EQ(measure("bert --layers 1 --steps 1").at("params"), 109'483'778 - 11 * block_params(768));
 }
 
+TEST_F(Bench, ScansAndRecomputesBlocksWithoutChangingTheLoss) {
+  const nlohmann::json plain = measure("deep --layers 8 --steps 2");
+  const nlohmann::json scanned = measure("deep --layers 8 --steps 2 --scan");
+  const nlohmann::json recomputed = measure("deep --layers 8 --steps 2 --remat");
+
+  EXPECT_NEAR(scanned.at("loss_last"), plain.at("loss_last"), 1e-4);
+  EXPECT_NEAR(recomputed.at("loss_last"), plain.at("loss_last"), 1e-4);
+  EXPECT_LT(recomputed.at("activation_mb"), plain.at("activation_mb"));
+}
+
+TEST_F(Bench, CompilesOncePerShape) {
+  const nlohmann::json varlen = measure("varlen --layers 1");
+  const int64_t cross_attention_params = 4 * 384 * 384 + 6 * 384;
+
+  EXPECT_EQ(varlen.at("params"), 29'555'328 - 3 * (block_params(384) + cross_attention_params));
+  EXPECT_EQ(varlen.at("compiles"), 16);
+  EXPECT_EQ(measure("shapes --steps 8").at("compiles"), 8);
+}
+
+TEST_F(Bench, DecodesEveryPositionWithOneCompile) {
+  const nlohmann::json record = measure("decode --layers 1");
+
+  EXPECT_EQ(record.at("params"), 124'439'808 - 11 * block_params(768));
+  EXPECT_EQ(record.at("steps"), 64);
+  EXPECT_EQ(record.at("compiles"), 1);
+}
+
+TEST_F(Bench, PlansNoCopyOfACapturedWeight) {
+  const nlohmann::json record = measure("closure --dim 8192 --steps 1");
+
+  EXPECT_EQ(record.at("weight_mb"), 128);
+  EXPECT_LT(record.at("arena_mb"), 1);
+}
+
+TEST_F(Bench, BuildsAChainOfAboutTheOpsAskedFor) {
+  EXPECT_NEAR(measure("chain --ops 2000").at("ops"), 2000, 100);
+}
+
 TEST_F(Bench, SaysWhatArgumentsWouldWork) {
   EXPECT_THAT(run(WEFT_BENCH, "resnet"), failed_with(2, "'resnet'", "mlp, deep, gpt, bert"));
   EXPECT_THAT(run(WEFT_BENCH, ""), failed_with(2, "workload", "--help"));
-  EXPECT_THAT(run(WEFT_BENCH, "mlp --layers 2"), failed_with(1, "--layers", "fixed depth"));
+  EXPECT_THAT(run(WEFT_BENCH, "mlp --layers 2"), failed_with(1, "--layers", "mlp", "it takes --steps"));
+  EXPECT_THAT(run(WEFT_BENCH, "closure --weights frozen"), failed_with(1, "'frozen'", "closed or argument"));
 }
 
 }  // namespace
