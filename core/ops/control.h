@@ -33,7 +33,8 @@ Tensors apply_while(TensorSpan carries, Device device, GraphFunction condition, 
 Tensors apply_scan(TensorSpan carries, TensorSpan sequences, int64_t length, bool reverse, Device device,
                    GraphFunction body);
 
-/// `results`, whose cotangents also go through `backward` to `arguments`.
+/// `results`, whose cotangents also go through `backward` to `arguments`. It takes those cotangents, and then
+/// the tensors that this returns.
 Tensors apply_custom_gradient(TensorSpan results, TensorSpan arguments, GraphFunction backward);
 
 }  // namespace weft::detail

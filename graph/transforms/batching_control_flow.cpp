@@ -40,6 +40,30 @@ Tensors choose(const Tensor& per_lane, const Tensors& if_true, const Tensors& if
   return chosen;
 }
 
+/// `in`, with the values of an active lane in each idle one. An idle lane's own values could hold a bad
+/// index, make a NaN or never leave a loop. Some lane must be active.
+Batch with_idle_lanes_replaced(Batch in, const Tensor& is_active) {
+  if (in.lanes == 0) return in;
+  const Tensor donor = argmax(is_active);
+  for (size_t i = 0; i < in.tensors.size(); ++i) {
+    Tensor& x = in.tensors[i];
+    if (in.varies[i]) x = choose(is_active, {x}, {stop_gradient(take(x, donor))}).front();
+  }
+  return in;
+}
+
+/// The results of `branch`, of which only those of the active lanes mean anything.
+Tensors run_in_lanes(const Subgraph& branch, const Batch& in, const Tensor& is_active) {
+  const auto run = [&] { return run_body(branch, with_idle_lanes_replaced(in, is_active)).all_lifted(); };
+  const auto skip = [&] {
+    Tensors unused;
+    for (const TensorType& type : branch.graph().types_of(branch.graph().outputs))
+      unused.push_back(zeros(Shape{in.lanes}.followed_by(type.shape), type.dtype));
+    return unused;
+  };
+  return apply_cond(any(is_active), run, skip);
+}
+
 Tensors batch_call(const CallAttrs& call, const Batch& in) {
   auto [graph, captures] =
       trace_graph(span_of(types_of(span_of(in.tensors))), in.tensors[0].device(), [&](TensorSpan inputs) {
@@ -53,8 +77,8 @@ Tensors batch_cond(const CondAttrs& cond, const Batch& in, const Flags& outputs)
   const auto if_true = [&] { return run_body(cond.if_true, in.part(1)).lifted(outputs); };
   const auto if_false = [&] { return run_body(cond.if_false, in.part(1)).lifted(outputs); };
   if (!in.varies[0]) return apply_cond(in.tensors[0], if_true, if_false);
-  const Tensors yes = if_true();
-  return choose(in.tensors[0], yes, if_false());
+  const Tensors yes = run_in_lanes(cond.if_true, in.part(1), in.tensors[0]);
+  return choose(in.tensors[0], yes, run_in_lanes(cond.if_false, in.part(1), ~in.tensors[0]));
 }
 
 // Where lanes end at different times, the loop goes on until the last has, and the others keep their carries.
@@ -69,8 +93,10 @@ Tensors batch_while(const WhileAttrs& loop, const Batch& in, const Flags& carrie
     return run_body(loop.condition, with_constants(carries)).tensors[0];
   };
   const auto next = [&](TensorSpan carries) {
-    const Tensors updated = run_body(loop.body, with_constants(carries)).lifted(carried);
-    return ends_unevenly ? choose(test(carries), updated, joined({carries})) : updated;
+    if (!ends_unevenly) return run_body(loop.body, with_constants(carries)).lifted(carried);
+    const Tensor is_active = test(carries);
+    const Batch updated = run_body(loop.body, with_idle_lanes_replaced(with_constants(carries), is_active));
+    return choose(is_active, updated.all_lifted(), joined({carries}));
   };
   return apply_while(
       span_of(first), in.tensors[0].device(), [&](TensorSpan carries) { return Tensors{any(test(carries))}; },
@@ -100,8 +126,8 @@ Tensors batch_scan(const ScanAttrs& scan, const Batch& in, const Flags& outputs)
 
 Tensors batch_custom_gradient(const CustomGradientAttrs& custom, const Batch& in) {
   const size_t arguments = custom.backward.graph().outputs.size();
-  const auto backward = [&](TensorSpan cotangents) {
-    const Batch all{joined({cotangents}), Flags(custom.results, true), in.lanes};
+  const auto backward = [&](TensorSpan inputs) {
+    const Batch all{joined({inputs}), Flags(inputs.size(), true), in.lanes};
     return run_body(custom.backward, all.followed_by(in.part(custom.results + arguments))).all_lifted();
   };
   const Tensors results = in.part(0, custom.results).all_lifted();

@@ -1,6 +1,7 @@
 #include <weft/core/ops.h>
 #include <weft/core/ops/control.h>
 #include <weft/graph/transforms/control_flow.h>
+#include <weft/graph/transforms/nan_check.h>
 #include <weft/graph/transforms/remat.h>
 #include <weft/graph/transforms/traced_body.h>
 
@@ -97,8 +98,8 @@ Tensors apply_bounded_while(TensorSpan carries, int64_t max_steps, Device device
 Outcome run_cond(const Tensor& predicate, Body if_true, Body if_false) {
   require_predicate("cond", "the predicate", predicate);
   const DeviceScope scope(predicate.device());
-  const TracedBody yes = trace_body(if_true, {"cond"});
-  const TracedBody no = trace_body(if_false, {"cond"});
+  const TracedBody yes = trace_body(if_true, {.transform = "cond", .may_not_run = true});
+  const TracedBody no = trace_body(if_false, {.transform = "cond", .may_not_run = true});
   if (const auto difference = difference_between(yes.result.whole.tree, no.result.whole.tree)) {
     fail("cond: the branches disagree: from the true one to the false one, ", *difference,
          "; both must return the same shapes, dtypes and plain fields");
@@ -118,7 +119,7 @@ Outcome run_cond(const Tensor& predicate, Body if_true, Body if_false) {
 }
 
 Outcome run_while(TreeRef init, Body condition, Body body, const WhileOptions& options) {
-  const TracedBody turn = trace_loop_body(init, body, {"while_loop"});
+  const TracedBody turn = trace_loop_body(init, body, {.transform = "while_loop", .may_not_run = true});
   const TracedBody test = trace_body(condition, {"while_loop"});
   require_predicate("while_loop", "the condition", tensors_of(test.result.whole.tree).at(0));
   if (!test.assigned.empty()) {
@@ -150,7 +151,8 @@ Outcome run_scan(TreeRef init, TreeRef sequences, Body body, const ScanOptions& 
   const auto per_turn = [](size_t argument, const Tensor& leaf) {
     return TensorType{leaf.shape().slice(argument == 0 ? 0 : 1), leaf.dtype()};
   };
-  const TracedBody turn = trace_loop_body(init, body, {"scan", per_turn});
+  const TracedBody turn = trace_loop_body(
+      init, body, {.transform = "scan", .stand_in_type = per_turn, .may_not_run = length == 0});
 
   const std::vector<VariableCellPtr> cells = turn.assigned_variables();
   const std::vector<Tensor> carries = tensors_of(init);
@@ -193,9 +195,10 @@ Outcome run_scan_over(TreeRef init, std::span<const TreeRef> elements, Body body
     const size_t index = options.reverse ? elements.size() - 1 - step : step;
     TreeValues element(elements[index]);
     element.cells.insert(element.cells.begin(), carries.size(), nullptr);
+    const CallAttrs call{locate_nan_checks(turn.graph, index)};
     const Tensors inputs = turn.inputs_for(span_of(joined({carries, element.tensors})));
     const Tensors results =
-        turn.assign_from(apply_op(def_of(Op::call), span_of(inputs), CallAttrs{turn.graph}), element.cells);
+        turn.assign_from(apply_op(def_of(Op::call), span_of(inputs), call), element.cells);
     std::copy_n(results.begin(), carries.size(), carries.begin());
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i][index] = results[carries.size() + i];
   }

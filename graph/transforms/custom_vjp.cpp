@@ -1,6 +1,5 @@
 #include <weft/core/ops.h>
 #include <weft/core/ops/control.h>
-#include <weft/graph/compiler/simplify.h>
 #include <weft/graph/transforms/custom_vjp.h>
 #include <weft/graph/transforms/supervise.h>
 #include <weft/graph/transforms/traced_body.h>
@@ -39,23 +38,21 @@ Tensors checked_cotangents(TreeRef returned, TreeRef arguments) {
 
 }  // namespace
 
-// The forward function is applied twice, which under jit simplifies to once. The results come from arguments
-// that gradients cannot reach, so that only its captures get ordinary gradients. The backward function sees
-// results that gradients can pass through, so that it can be differentiated in turn.
+// The results come from arguments that gradients cannot reach, so that only the captures get ordinary
+// gradients. The backward function sees the results after the rule is attached, so derivatives of any order
+// follow the rule.
 Outcome run_custom_vjp(TreeRef arguments, Body forward, CustomBackward backward) {
   require_plain("custom_vjp", "an argument", arguments);
   const TracedBody traced = trace_body(forward, {"custom_vjp"});
   const std::vector<Tensor> primals = tensors_of(arguments);
-  const Tensors for_backward =
-      evaluate(remove_effects(traced.graph.graph()), span_of(traced.inputs_for(primals)));
   Tensors constants;
   for (const Tensor& primal : primals) constants.push_back(stop_gradient(primal));
   const Tensors results = traced.run(span_of(constants));
 
-  const auto pull_back = [&](TensorSpan cotangents) {
+  const auto pull_back = [&](TensorSpan inputs) {
     const ReadOnlyVariables read_only("custom_vjp's backward function");
-    const TracedResult returned =
-        backward(primals, traced.outcome(span_of(for_backward)), traced.outcome(cotangents));
+    const TracedResult returned = backward(primals, traced.outcome(inputs.last(results.size())),
+                                           traced.outcome(inputs.first(results.size())));
     return checked_cotangents(returned.tree, arguments);
   };
   return traced.outcome(span_of(apply_custom_gradient(span_of(results), primals, pull_back)));

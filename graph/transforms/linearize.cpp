@@ -1,5 +1,4 @@
 #include <weft/core/ir/observer.h>
-#include <weft/core/ir/trace.h>
 #include <weft/core/lru_cache.h>
 #include <weft/core/ops/control.h>
 #include <weft/core/ops/creation.h>
@@ -85,17 +84,11 @@ class Cut {
   }
 
   void mark_forward() {
-    std::vector<bool> is_late(joint_.values.size());  // needs more than the primal inputs
-    mark(std::span(joint_.inputs).subspan(primals_.size()), is_late);
-    for (const Node& node : joint_.nodes) {
-      if (any_of(node.inputs, is_late)) mark(node.outputs(), is_late);
-    }
     std::vector<bool> is_needed(joint_.values.size());
     mark(results_, is_needed);
     for (size_t position = joint_.nodes.size(); position-- > 0;) {
       const Node& node = joint_.nodes[position];
-      is_forward_[position] = any_of(node.outputs(), is_needed) ||
-                              (has_effect(*node.op, node.attrs) && !any_of(node.inputs, is_late));
+      is_forward_[position] = any_of(node.outputs(), is_needed);
       if (is_forward_[position]) mark(node.inputs, is_needed);
     }
   }
@@ -137,11 +130,9 @@ Linearized differentiate(const LinearizeRequest& request) {
 }  // namespace
 
 std::shared_ptr<const Linearized> linearize(LinearizeRequest request) {
-  // A body that runs a second time has had its effects. Only under jit does an extension take the place of
-  // the first run.
-  if (request.body.has_effect() && (request.recompute || !Trace::is_staging())) {
-    request.body = Subgraph(remove_effects(request.body.graph()));
-  }
+  // The body has had its effects, and may be differentiated any number of times. So one with effects runs
+  // again without them, and any that are left belong to the backward pass.
+  if (request.body.has_effect()) request.body = Subgraph(remove_effects(request.body.graph()));
   if (ScopedObserver::current() != nullptr) return std::make_shared<const Linearized>(differentiate(request));
 
   using Entry = std::pair<LinearizeRequest, std::shared_ptr<const Linearized>>;

@@ -1,7 +1,22 @@
+#include <weft/core/ir/graph.h>
 #include <weft/graph/transforms/nan_check.h>
 #include <weft/graph/transforms/supervise.h>
 
 namespace weft::detail {
+namespace {
+
+Subgraph with_note_on_checks(const Subgraph& body, const std::string& note) {
+  Graph graph = body.graph();
+  for (Node& node : graph.nodes) {
+    if (node.op->id == Op::check_nan) std::get<MessageAttrs>(node.attrs).message += note;
+    std::vector<Subgraph> inner = subgraphs_of(node.attrs);
+    for (Subgraph& subgraph : inner) subgraph = with_note_on_checks(subgraph, note);
+    node.attrs = with_subgraphs(node.attrs, inner);
+  }
+  return Subgraph(std::move(graph));
+}
+
+}  // namespace
 
 void NanCheck::applied(const OpDef& op, TensorSpan inputs, TensorSpan outputs) {
   const std::string place = gradient_places_.empty() ? last_read_note() : gradient_places_.back();
@@ -24,6 +39,13 @@ void NanCheck::differentiating(const OpDef* op, const Tensor* output) {
   const std::string outer = gradient_places_.empty() ? "" : gradient_places_.back();
   gradient_places_.push_back(
       concat(", for the gradient of ", op->name, forward != seen_.end() ? forward->second.place : outer));
+}
+
+Subgraph locate_nan_checks(const Subgraph& body, size_t element) {
+  if (ScopedObserver::current() == nullptr) return body;
+  const std::string path = CellScope::current().last_read_path();
+  return with_note_on_checks(
+      body, concat(", in element ", element, " of a scan", path.empty() ? "" : ", which holds ", path));
 }
 
 }  // namespace weft::detail

@@ -28,4 +28,8 @@ class NanCheck final : private Observer {
   ScopedObserver scope_{this};
 };
 
+/// `body`, whose checks also say which element of a scan it is run on. Call it just after reading that
+/// element's variables.
+Subgraph locate_nan_checks(const Subgraph& body, size_t element);
+
 }  // namespace weft::detail

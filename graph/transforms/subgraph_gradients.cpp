@@ -140,7 +140,8 @@ class ScanGradient {
 
 Tensors through_custom_gradient(const CustomGradientAttrs& custom, const VjpArgs& args) {
   const Graph& backward = custom.backward.graph();
-  Tensors inputs = joined({args.cotangents, args.inputs.subspan(custom.results + backward.outputs.size())});
+  Tensors inputs =
+      joined({args.cotangents, args.outputs, args.inputs.subspan(custom.results + backward.outputs.size())});
   for (size_t i = 0; i < custom.results; ++i) {
     if (!inputs[i].defined()) inputs[i] = zeros_like(args.outputs[i]);
   }

@@ -55,22 +55,28 @@ void supervise(std::string_view transform, std::span<const TreeRef> trees, Funct
   reader.read(trees);
   const Signature before = reader.signature();
 
+  const auto require_same_structure = [&] {
+    if (const auto difference = reader.compare(trees, before)) {
+      fail(transform, ": the function changed the structure of ",
+           locate_argument(difference->tree, difference->path), ": ", difference->change,
+           "; inside a transform only the values of variables may change, through assign");
+    }
+  };
+
   const int64_t replaced_before = replaced_capture_count();
   ReadTracker tracker(trees);
   try {
     function();
   } catch (Error& error) {
+    // An inner transform that only captured a replaced variable could not name its path.
+    if (replaced_capture_count() != replaced_before) require_same_structure();
     // An inner transform knows better. Assigning to the base keeps the exception's own type.
     const std::string_view message = error.what();
     if (message.find(kLastRead) == std::string_view::npos) error = Error(concat(message, last_read_note()));
     throw;
   }
 
-  if (const auto difference = reader.compare(trees, before)) {
-    fail(transform, ": the function changed the structure of ",
-         locate_argument(difference->tree, difference->path), ": ", difference->change,
-         "; inside a transform only the values of variables may change, through assign");
-  }
+  require_same_structure();
   if (replaced_capture_count() != replaced_before) {
     fail(transform,
          ": the function replaced or destroyed a captured variable; inside a transform only the values of ",

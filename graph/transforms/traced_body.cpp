@@ -14,7 +14,8 @@ namespace {
 /// a loop it has another value on each turn.
 class BodyTracer final : public BodyStager, private CellScope {
  public:
-  explicit BodyTracer(const BodyOptions& options) : options_(options) {}
+  explicit BodyTracer(const BodyOptions& options)
+      : options_(options), trace_(options.may_not_run ? Trace::Kind::staged : Trace::Kind::body) {}
 
   void begin_argument(size_t position) override { argument_ = position; }
 
@@ -109,7 +110,7 @@ class BodyTracer final : public BodyStager, private CellScope {
   }
 
   const BodyOptions& options_;
-  Trace trace_{Trace::Kind::body};
+  Trace trace_;
   size_t argument_ = 0;
   Tensor lane_;
   std::vector<Input> inputs_;

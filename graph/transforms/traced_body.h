@@ -28,6 +28,9 @@ struct BodyOptions {
   /// Adds a last argument that the function does not see: the number of its lane, which shared random streams
   /// use.
   bool has_lanes = false;
+  /// Keeps even arithmetic on captured scalars inside. Done outside, it would be differentiated although the
+  /// body never ran, and a zero cotangent would meet its NaN.
+  bool may_not_run = false;
 };
 
 /// The graph takes the arguments' leaves, the variables that were captured, and the tensors that were.
