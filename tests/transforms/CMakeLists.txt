@@ -1,0 +1,10 @@
+weft_add_tests(transforms_tests
+  ../core/execution.cpp
+  branch_test.cpp
+  debugging_test.cpp
+  derivatives_test.cpp
+  nesting_test.cpp
+  remat_test.cpp
+  scan_test.cpp
+  vmap_test.cpp
+)
