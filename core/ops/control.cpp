@@ -152,7 +152,7 @@ Tensors apply_scan(TensorSpan carries, TensorSpan sequences, int64_t length, boo
 }
 
 Tensors apply_custom_gradient(TensorSpan results, TensorSpan arguments, GraphFunction backward) {
-  auto [graph, captures] = trace_graph(span_of(types_of(span_of(joined({results, results})))),
+  auto [graph, captures] = trace_graph(span_of(types_of(span_of(joined({results, results, arguments})))),
                                        device_of("custom_vjp", results), backward);
   const CustomGradientAttrs attrs{Subgraph(std::move(graph)), results.size()};
   return apply_op(def_of(Op::custom_gradient), span_of(joined({results, arguments, captures})), attrs);

@@ -33,8 +33,9 @@ Tensors apply_while(TensorSpan carries, Device device, GraphFunction condition, 
 Tensors apply_scan(TensorSpan carries, TensorSpan sequences, int64_t length, bool reverse, Device device,
                    GraphFunction body);
 
-/// `results`, whose cotangents also go through `backward` to `arguments`. It takes those cotangents, and then
-/// the tensors that this returns.
+/// `results`, with `backward` as their gradient rule. It takes (their cotangents, the results, the arguments)
+/// and gives (the arguments' cotangents, the results computed again). What it captures is differentiated
+/// through the latter.
 Tensors apply_custom_gradient(TensorSpan results, TensorSpan arguments, GraphFunction backward);
 
 }  // namespace weft::detail

@@ -125,7 +125,7 @@ Tensors batch_scan(const ScanAttrs& scan, const Batch& in, const Flags& outputs)
 }
 
 Tensors batch_custom_gradient(const CustomGradientAttrs& custom, const Batch& in) {
-  const size_t arguments = custom.backward.graph().outputs.size();
+  const size_t arguments = custom.backward.graph().outputs.size() - custom.results;
   const auto backward = [&](TensorSpan inputs) {
     const Batch all{joined({inputs}), Flags(inputs.size(), true), in.lanes};
     return run_body(custom.backward, all.followed_by(in.part(custom.results + arguments))).all_lifted();

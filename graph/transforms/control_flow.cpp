@@ -195,6 +195,7 @@ Outcome run_scan_over(TreeRef init, std::span<const TreeRef> elements, Body body
     const size_t index = options.reverse ? elements.size() - 1 - step : step;
     TreeValues element(elements[index]);
     element.cells.insert(element.cells.begin(), carries.size(), nullptr);
+    turn.require_no_assigned_alias("scan", element.cells);
     const CallAttrs call{locate_nan_checks(turn.graph, index)};
     const Tensors inputs = turn.inputs_for(span_of(joined({carries, element.tensors})));
     const Tensors results =

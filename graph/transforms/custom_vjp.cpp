@@ -1,5 +1,6 @@
 #include <weft/core/ops.h>
 #include <weft/core/ops/control.h>
+#include <weft/graph/compiler/simplify.h>
 #include <weft/graph/transforms/custom_vjp.h>
 #include <weft/graph/transforms/supervise.h>
 #include <weft/graph/transforms/traced_body.h>
@@ -38,24 +39,29 @@ Tensors checked_cotangents(TreeRef returned, TreeRef arguments) {
 
 }  // namespace
 
-// The results come from arguments that gradients cannot reach, so that only the captures get ordinary
-// gradients. The backward function sees the results after the rule is attached, so derivatives of any order
-// follow the rule.
+// No gradient reaches the forward function where it first runs. The captures get theirs from a second run,
+// inside the rule, which under jit simplifies away. That run and the backward function see the arguments and
+// results with their gradients attached, so derivatives of any order are right.
 Outcome run_custom_vjp(TreeRef arguments, Body forward, CustomBackward backward) {
   require_plain("custom_vjp", "an argument", arguments);
   const TracedBody traced = trace_body(forward, {"custom_vjp"});
   const std::vector<Tensor> primals = tensors_of(arguments);
-  Tensors constants;
-  for (const Tensor& primal : primals) constants.push_back(stop_gradient(primal));
-  const Tensors results = traced.run(span_of(constants));
+  const Tensors captures = traced.inputs_for({});
+  Tensors results = traced.run(primals);
+  for (Tensor& result : results) result = stop_gradient(result);
 
-  const auto pull_back = [&](TensorSpan inputs) {
+  const size_t count = results.size();
+  const auto rule = [&](TensorSpan inputs) {
+    const TensorSpan given = inputs.subspan(2 * count);
     const ReadOnlyVariables read_only("custom_vjp's backward function");
-    const TracedResult returned = backward(primals, traced.outcome(inputs.last(results.size())),
-                                           traced.outcome(inputs.first(results.size())));
-    return checked_cotangents(returned.tree, arguments);
+    const TracedResult returned =
+        backward(given, traced.outcome(inputs.subspan(count, count)), traced.outcome(inputs.first(count)));
+    const Tensors cotangents = checked_cotangents(returned.tree, arguments);
+    const Tensors again =
+        evaluate(remove_effects(traced.graph.graph()), span_of(joined({given, span_of(captures)})));
+    return joined({span_of(cotangents), span_of(again).first(count)});
   };
-  return traced.outcome(span_of(apply_custom_gradient(span_of(results), primals, pull_back)));
+  return traced.outcome(span_of(apply_custom_gradient(span_of(results), primals, rule)));
 }
 
 }  // namespace weft::detail

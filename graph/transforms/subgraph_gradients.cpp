@@ -2,6 +2,7 @@
 #include <weft/core/ops/control.h>
 #include <weft/graph/transforms/linearize.h>
 #include <weft/graph/transforms/subgraph_gradients.h>
+#include <weft/graph/transforms/tape.h>
 
 #include <algorithm>
 
@@ -140,12 +141,20 @@ class ScanGradient {
 
 Tensors through_custom_gradient(const CustomGradientAttrs& custom, const VjpArgs& args) {
   const Graph& backward = custom.backward.graph();
-  Tensors inputs =
-      joined({args.cotangents, args.outputs, args.inputs.subspan(custom.results + backward.outputs.size())});
+  const size_t first_constant = backward.outputs.size();  // as many as the results and arguments together
+  const size_t arguments = first_constant - custom.results;
+  Tensors inputs = joined({args.cotangents, args.outputs, args.inputs.subspan(custom.results, arguments)});
   for (size_t i = 0; i < custom.results; ++i) {
     if (!inputs[i].defined()) inputs[i] = zeros_like(args.outputs[i]);
   }
-  return joined({args.cotangents, span_of(evaluate(backward, span_of(inputs)))});
+  Tape tape;
+  for (size_t i = first_constant; i < args.inputs.size(); ++i)
+    inputs.push_back(args.wanted[i] ? tape.watch(args.inputs[i]) : args.inputs[i]);
+  const Tensors outputs = evaluate(backward, span_of(inputs));
+  const std::vector<Tensor> of_constants =
+      tape.backward(span_of(outputs).subspan(arguments), args.cotangents);
+  return joined({std::vector<Tensor>(custom.results), span_of(outputs).first(arguments),
+                 span_of(spread(of_constants, args.wanted.subspan(first_constant)))});
 }
 
 }  // namespace

@@ -164,6 +164,20 @@ std::vector<VariableCellPtr> TracedBody::assigned_variables() const {
   return cells;
 }
 
+void TracedBody::require_no_assigned_alias(std::string_view transform,
+                                           std::span<const VariableCellPtr> cells) const {
+  if (assigned.empty()) return;
+  const std::unordered_set<VariableCellPtr> passed(cells.begin(), cells.end());
+  const std::unordered_set<VariableCellPtr> captured(variables.begin(), variables.end());
+  for (const size_t input : assigned) {
+    const VariableCellPtr& cell =
+        input < arguments.size() ? cells[input] : variables[input - arguments.size()];
+    if (!passed.contains(cell) || !captured.contains(cell)) continue;
+    fail(transform, ": the function assigns to a ", type_of(cell->value),
+         " variable that is both captured and part of an argument; reach it in only one way");
+  }
+}
+
 Tensors TracedBody::assign_from(Tensors outputs, std::span<const VariableCellPtr> cells) const {
   for (size_t output = result_count(); const size_t input : assigned) {
     CellScope::current().write(input < arguments.size() ? cells[input] : variables[input - arguments.size()],

@@ -56,6 +56,9 @@ struct TracedBody {
   Tensors inputs_for(TensorSpan argument_values) const;
   /// The captured variables that it assigns.
   std::vector<VariableCellPtr> assigned_variables() const;
+  /// Throws in the name of `transform` if it assigns a variable that it captures and that is also among
+  /// `cells`, those of the arguments: the graph has two inputs for it, and one would go stale.
+  void require_no_assigned_alias(std::string_view transform, std::span<const VariableCellPtr> cells) const;
   /// Makes the assignments among the graph's `outputs`, and returns the rest. `cells` are those of the
   /// arguments.
   Tensors assign_from(Tensors outputs, std::span<const VariableCellPtr> cells = {}) const;

@@ -5,17 +5,19 @@
 #include <weft/graph/transforms/vmap.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace weft::detail {
 namespace {
 
 class Vmap {
  public:
-  Vmap(size_t argument_count, const VmapOptions& options) : options_(options) {
-    if (!options.in_axes.empty() && options.in_axes.size() != argument_count) {
-      fail("vmap: in_axes has ", options.in_axes.size(), " entries for ", argument_count,
+  Vmap(std::span<const TreeRef> arguments, const VmapOptions& options) : options_(options) {
+    if (!options.in_axes.empty() && options.in_axes.size() != arguments.size()) {
+      fail("vmap: in_axes has ", options.in_axes.size(), " entries for ", arguments.size(),
            " arguments; give one for each");
     }
+    if (!options.in_axes.empty()) require_ties_mapped_alike(arguments);
   }
 
   Outcome run(Body body) {
@@ -31,6 +33,7 @@ class Vmap {
       mapped.push_back(value.defined() ? moveaxis(value, *axis_of(argument), 0) : arange(*lanes_));
       cells.push_back(cell);
     }
+    traced.require_no_assigned_alias("vmap", cells);
     const Tensors inputs = traced.inputs_for(span_of(mapped));
     Flags is_mapped(inputs.size());
     std::fill_n(is_mapped.begin(), mapped.size(), true);
@@ -50,6 +53,19 @@ class Vmap {
  private:
   std::optional<int> axis_of(size_t argument) const {
     return options_.in_axes.empty() ? 0 : options_.in_axes[argument];
+  }
+
+  /// Tied variables have one stand-in.
+  void require_ties_mapped_alike(std::span<const TreeRef> arguments) const {
+    std::unordered_map<VariableCellPtr, size_t> first_holders;
+    for (size_t argument = 0; argument < arguments.size(); ++argument) {
+      for (const VariableCellPtr& cell : TreeValues(arguments[argument]).cells) {
+        const size_t first = first_holders.try_emplace(cell, argument).first->second;
+        if (cell == nullptr || axis_of(first) == axis_of(argument)) continue;
+        fail("vmap: arguments ", first, " and ", argument,
+             " hold a tied variable, but differ in in_axes; map both alike, or pass its value");
+      }
+    }
   }
 
   std::optional<TensorType> per_lane(size_t argument, const Tensor& leaf) {
@@ -91,7 +107,7 @@ class Vmap {
 }  // namespace
 
 Outcome run_vmap(std::span<const TreeRef> arguments, Body body, const VmapOptions& options) {
-  return Vmap(arguments.size(), options).run(body);
+  return Vmap(arguments, options).run(body);
 }
 
 }  // namespace weft::detail

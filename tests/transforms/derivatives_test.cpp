@@ -1,6 +1,7 @@
 #include <weft/graph/transforms/custom_vjp.h>
 #include <weft/graph/transforms/derivatives.h>
 #include <weft/graph/transforms/remat.h>
+#include <weft/graph/transforms/vmap.h>
 
 #include "support/finite_differences.h"
 #include "transforms/fixtures.h"
@@ -81,6 +82,24 @@ TEST_IN_EACH_EXECUTION(CustomVjp, HasSecondDerivativesThatFollowItsRule) {
       custom_vjp([](X x) { return round(x); }, [](X /*x*/, X result, X g) { return 2 * result * g; });
   const Function f = [&](In in) { return TensorList{grad(y)(in[0]), grad(grad(y))(in[0])}; };
   expect_all_close(run(execution, f, {scalar(3.2)}), {scalar(6), scalar(12)});
+}
+
+TEST_IN_EACH_EXECUTION(CustomVjp, NeverDifferentiatesItsForwardFunctionForAnArgument) {
+  const auto newton = [](X a) {
+    return while_loop([&](X y) { return abs(y * y - a) > 1e-12; }, [&](X y) { return (y + a / y) / 2; }, a);
+  };
+  const auto root = custom_vjp(newton, [](X /*a*/, X y, X g) { return g / (2 * y); });
+  const Function f = [&](In in) { return TensorList{grad(root)(in[0]), grad(grad(root))(in[0])}; };
+  EXPECT_THAT(stack(run(execution, f, {full({}, 4, f64)})), HasValues({0.25, -1.0 / 32}));
+}
+
+TEST_IN_EACH_EXECUTION(CustomVjp, AddsUpTheGradientOfWhatLanesShare) {
+  const auto loss = [](In x) {
+    const auto scaled = custom_vjp([&](X v) { return v * x[1]; }, [](X /*v*/, X /*y*/, X g) { return -g; });
+    return sum(vmap(scaled)(x[0]) + vmap([&](X v) { return v * scaled(x[1]); })(x[0]));
+  };
+  expect_all_close(run(execution, [&](In in) { return grad(loss)(in); }, {make(f32, {1, 2}), scalar(5)}),
+                   {make(f32, {24, 24}), scalar(3 + 3 * (5 - 1))});
 }
 
 TEST(CustomVjp, ExplainsAWrongBackwardFunction) {

@@ -69,7 +69,8 @@ Tensor lanes(M /*model*/, F f, X x) {
 }
 
 Tensor own_rule(M /*model*/, F f, X x) {
-  return custom_vjp([&](X v) { return f(x) + sin(v); }, [](X v, X /*y*/, X g) { return g * cos(v); })(x);
+  return custom_vjp([&](X scale) { return f(x) * scale; },
+                    [](X scale, X y, X g) { return g * y / scale; })(2 + sin(x));
 }
 
 constexpr std::array kWrappers{
@@ -82,7 +83,7 @@ constexpr std::array kWrappers{
     Wrapper{"vmap", lanes, two_lanes},
     Wrapper{"vjp", [](M /*model*/, F f, X x) { return vjp(f, x).pullback(ones_like(x)); }, slope},
     Wrapper{"jvp", [](M /*model*/, F f, X x) { return jvp(f, x, ones_like(x)).tangent; }, slope},
-    Wrapper{"custom_vjp", own_rule, [](M /*model*/, F f, X x) { return f(x) + sin(x); }},
+    Wrapper{"custom_vjp", own_rule, [](M /*model*/, F f, X x) { return f(x) * (2 + sin(x)); }},
 };
 
 /// The value, the number of calls, and any gradients.

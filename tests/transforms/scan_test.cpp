@@ -1,3 +1,4 @@
+#include <weft/graph/module/update.h>
 #include <weft/nn/dropout.h>
 
 #include "transforms/fixtures.h"
@@ -106,6 +107,44 @@ TEST_IN_EACH_EXECUTION(Scan, ChangesNoVariableIfALaterTurnHasABadIndex) {
   EXPECT_THAT(total.value(), HasValues({1, 0, 2}));
 }
 
+TEST(Scan, RunsItsForwardPassOnceForAGradient) {
+  const Block block = Block::make(random::key(0), 4);
+  const auto turn = [&](X h, X row) { return block(h) * row; };
+  const auto step = jit([&](X xs) { return value_and_grad(block, [&] { return sum(scan(turn, xs, xs)); }); });
+  const std::string graph = to_string(step.trace(ones({3, 4})).lower());
+  EXPECT_EQ(occurrences(graph, "= scan"), 2) << graph;
+  EXPECT_EQ(occurrences(graph, "= matmul"), 3) << graph;
+}
+
+TEST_IN_EACH_EXECUTION(Scan, AddsUpANarrowGradientInFullPrecision) {
+  const auto loss = [](X w) {
+    return sum(scan([&](X carry, X x) { return std::pair(carry, w * x); }, w, ones({1024}, bf16)).second);
+  };
+  EXPECT_THAT(compute(execution, [&](In in) { return grad(loss)(in[0]); }, {ones({}, bf16)}),
+              IsTensor(bf16, {}, {1024}));
+}
+
+TEST(Scan, DropsEarlierAssignmentsOfACompiledCallThatFails) {
+  const BatchStat steps(zeros({64}));
+  const auto step = jit([&](X indices) {
+    steps.assign(steps.value() + 1);
+    return scan([&](X total, X index) { return total + take(steps.value(), index); }, scalar(0), indices);
+  });
+  EXPECT_THAT(step(make(i32, {0, 1})), HasValues({2}));
+  EXPECT_INDEX_ERROR(step(make(i32, {0, 64})), "64");
+  EXPECT_THAT(steps.value(), IsExactly(ones({64})));
+}
+
+TEST_IN_EACH_EXECUTION(Scan, FollowsTheModeOfWhatItCaptures) {
+  nn::Dropout dropout(1, Rngs(0));
+  const Function f = prepare(execution, [&](In in) {
+    return TensorList{scan([&](X total, X x) { return total + dropout(x); }, scalar(0), in[0])};
+  });
+  EXPECT_THAT(f({ones({3})})[0], HasValues({0}));
+  set_mode(dropout, Mode::eval);
+  EXPECT_THAT(f({ones({3})})[0], HasValues({3}));
+}
+
 TEST(Scan, ExplainsAWrongCarryOrSequence) {
   const auto keep = [](X carry, const auto& /*x*/) { return carry; };
   EXPECT_ERROR(product(ones({3, 2})), "scan", "changed the carry", "rank changed from 0 to 1");
@@ -170,6 +209,29 @@ TEST_IN_EACH_EXECUTION(ScanOverModules, AssignsToEachElementsOwnVariables) {
               HasValues({1, 10, 101}));
   EXPECT_THAT(tallies[0].total.value(), HasValues({101}));
   EXPECT_THAT(tallies[1].total.value(), HasValues({10}));
+}
+
+TEST_IN_EACH_EXECUTION(ScanOverModules, FollowsTheModeOfItsElements) {
+  std::vector<nn::Dropout> layers;
+  layers.emplace_back(1, Rngs(0));
+  layers.emplace_back(1, Rngs(1));
+  const Function f = prepare(execution, [&](In in) {
+    return TensorList{scan([](X x, const nn::Dropout& layer) { return layer(x); }, in[0], layers)};
+  });
+  EXPECT_THAT(f({scalar(3)})[0], HasValues({0}));
+  set_mode(layers, Mode::eval);
+  EXPECT_THAT(f({scalar(3)})[0], HasValues({3}));
+  set_mode(layers[1], Mode::train);
+  EXPECT_ERROR(f({scalar(3)}), "scan", "element 1", "mode");
+}
+
+TEST(ScanOverModules, RefusesToAssignAVariableThatItsBodyReachesInTwoWays) {
+  const std::vector<Tally> tallies(2);
+  const auto turn = [&](X x, const Tally& tally) {
+    tally.total.assign(x);
+    return x + tallies[1].total.value();
+  };
+  EXPECT_ERROR(scan(turn, scalar(1), tallies), "scan", "both captured and");
 }
 
 TEST(ScanOverModules, TracesItsBodyOnceAndRunsTheForwardPassOnce) {

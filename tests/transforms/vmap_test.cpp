@@ -215,6 +215,33 @@ TEST_IN_EACH_EXECUTION(Vmap, IgnoresTheIndicesOfLanesThatHaveLeftALoopOrSkipABra
   EXPECT_INDEX_ERROR(run(execution, f, {make(i32, {0, -9})}), "-9");
 }
 
+TEST_IN_EACH_EXECUTION(Vmap, DrawsInALoopThatLanesLeaveAtDifferentTimes) {
+  const nn::Dropout dropout(0.5, Rngs(7));
+  const auto last_mask = [&](X turns) {
+    const auto draw = [&](In carry) { return TensorList{carry[0] - 1, dropout(ones({4096}))}; };
+    return while_loop([](In carry) { return carry[0] > 0; }, draw, TensorList{turns, zeros({4096})})[1];
+  };
+  const Function f = prepare(execution, [&](In in) { return TensorList{vmap(last_mask)(in[0])}; });
+  const Tensor first = f({make(i32, {1, 2, 3})})[0];
+  expect_independent(concatenate({first, f({make(i32, {1, 1, 1})})[0]}));
+}
+
+TEST(Vmap, RefusesToAssignAVariableThatIsBothMappedAndCaptured) {
+  const BatchStat totals(zeros({2}));
+  const auto lane = [&](const BatchStat& own) {
+    own.assign(scalar(1));
+    return sum(totals.value());
+  };
+  EXPECT_ERROR(vmap(lane)(totals), "vmap", "both captured and");
+}
+
+TEST(Vmap, RefusesToMapATiedVariableInTwoWays) {
+  const Param weight(counting({2, 2}));
+  const auto lane = [](const Param& a, const Param& b) { return sum(a.value()) + sum(b.value()); };
+  EXPECT_THAT(vmap(lane)(weight, weight), HasValues({2, 10}));
+  EXPECT_ERROR(vmap(lane, {.in_axes = {0, std::nullopt}})(weight, weight), "vmap", "tied", "in_axes");
+}
+
 TEST(Vmap, ExplainsWrongAxes) {
   EXPECT_ERROR(mapped_product(ones({2}), ones({3}), {}), "vmap", "argument 1", "[3]", "2 lanes");
   EXPECT_ERROR(mapped_product(ones({2}), ones({}), {}), "vmap", "argument 1", "std::nullopt");
