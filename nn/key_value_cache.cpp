@@ -1,9 +1,9 @@
+#include <weft/core/ir/op.h>
 #include <weft/core/ops/arithmetic.h>
 #include <weft/core/ops/creation.h>
 #include <weft/core/ops/indexing.h>
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/movement.h>
-#include <weft/graph/transforms/jit.h>
 #include <weft/nn/checks.h>
 #include <weft/nn/key_value_cache.h>
 
@@ -31,13 +31,10 @@ void check_entries(std::string_view what, const Tensor& entries, const Tensor& s
   }
 }
 
-void check_room(int64_t tokens, const Tensor& position, int64_t capacity) {
-  // Inside a transform the position is not known until the call runs, and scatter checks it then.
-  const int64_t filled = detail::inside_transform() ? 0 : position.item<int64_t>();
-  if (filled + tokens <= capacity) return;
-  throw IndexError(detail::concat(kName, ": needs ", filled + tokens, " slots to take ", tokens,
-                                  " more, but its capacity is ", capacity,
-                                  "; reset() it, or make one with a larger capacity"));
+/// `slots`, once they are known to exist. Inside a transform that is when the call runs.
+Tensor checked_slots(const Tensor& slots, int64_t capacity) {
+  return detail::emit(detail::Op::check_indices, {slots},
+                      detail::BoundAttrs{detail::IndexKind::cache_slot, capacity});
 }
 
 }  // namespace
@@ -58,10 +55,9 @@ KeyValueCache::Contents KeyValueCache::append(const Tensor& key, const Tensor& v
     fail(kName, ": got a key of shape ", key.shape(), " and a value of shape ", value.shape(),
          "; they must hold the same number of tokens (axis 1)");
   }
-  check_room(tokens, position.value(), capacity());
 
   const DeviceScope beside_slots(keys.value().device());
-  const Tensor slots = next_positions(tokens);
+  const Tensor slots = checked_slots(next_positions(tokens), capacity());
   Contents contents{.keys = scatter(keys.value(), slots, key, 1),
                     .values = scatter(values.value(), slots, value, 1),
                     .mask = arange(capacity()) <= expand_dims(slots, 1)};

@@ -112,9 +112,9 @@ Launch prepare_scatter(const Step& step) {
 }
 
 Launch prepare_check_indices(const Step& step) {
-  return [type = step.inputs[0].type(), size = std::get<SizeAttrs>(step.attrs).size](Operands x) {
+  return [type = step.inputs[0].type(), bound = std::get<BoundAttrs>(step.attrs)](Operands x) {
     for (int64_t i = 0; i < type.shape.elements(); ++i) {
-      checked_index(IndexKind::position, read_index(x.at<void>(0), type.dtype, i), size);
+      checked_index(bound.kind, read_index(x.at<void>(0), type.dtype, i), bound.size);
     }
     std::copy_n(x.at<std::byte>(0), type.bytes(), x.at<std::byte>(1));
   };

@@ -30,7 +30,7 @@ Array run_primitive(const Node& node, Operands in, const TensorType& type) {
     case Op::gather: return gather(*in[0], *in[1], std::get<IndexAttrs>(attrs).kind);
     case Op::scatter_add: return scatter_add(*in[0], *in[1], *in[2], std::get<IndexAttrs>(attrs).kind);
     case Op::scatter: return scatter(*in[0], *in[1], *in[2]);
-    case Op::check_indices: return check_indices(*in[0], std::get<SizeAttrs>(attrs).size);
+    case Op::check_indices: return check_indices(*in[0], std::get<BoundAttrs>(attrs));
     case Op::cumsum: return cumsum(*in[0]);
     case Op::argsort: return argsort(*in[0], std::get<SortAttrs>(attrs), type);
     default: fail_no_kernel(op, type.dtype);

@@ -28,7 +28,7 @@ Array matmul(Operands operands, const MatmulAttrs& attrs, const TensorType& type
 Array gather(const Array& x, const Array& indices, IndexKind kind);
 Array scatter_add(const Array& x, const Array& indices, const Array& updates, IndexKind kind);
 Array scatter(const Array& x, const Array& indices, const Array& updates);
-Array check_indices(const Array& indices, int64_t size);
+Array check_indices(const Array& indices, const BoundAttrs& bound);
 Array argsort(const Array& x, const SortAttrs& attrs, const TensorType& type);
 
 [[noreturn]] void fail_no_kernel(Op op, DType dtype);

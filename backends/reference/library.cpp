@@ -96,8 +96,8 @@ Array scatter(const Array& x, const Array& indices, const Array& updates) {
   return out;
 }
 
-Array check_indices(const Array& indices, int64_t size) {
-  for (const int64_t index : elements_of<int64_t>(indices)) checked_index(IndexKind::position, index, size);
+Array check_indices(const Array& indices, const BoundAttrs& bound) {
+  for (const int64_t index : elements_of<int64_t>(indices)) checked_index(bound.kind, index, bound.size);
   return indices;
 }
 

@@ -22,7 +22,7 @@ void hash_field(Hasher& hasher, const Field& field) {
 }
 
 std::string_view noun_of(IndexKind kind) {
-  static constexpr std::array kNouns{"index", "id", "label"};
+  static constexpr std::array kNouns{"index", "id", "label", "slot"};
   return kNouns.at(static_cast<size_t>(kind));
 }
 
@@ -128,6 +128,9 @@ void fail_index(IndexKind kind, int64_t index, int64_t size) {
     case IndexKind::label:
       throw IndexError(
           concat("cross_entropy: ", start, size, " classes; use 0 to ", size - 1, " or ignore_index"));
+    case IndexKind::cache_slot:
+      throw IndexError(concat("KeyValueCache: ", start, "a capacity of ", size,
+                              "; reset() it, or make one with a larger capacity"));
     case IndexKind::position: break;
   }
   throw IndexError(concat("indexing: ", start, "an axis of size ", size,

@@ -85,7 +85,7 @@ struct MatmulAttrs {
 };
 
 /// What the integers mean, which decides whether -1 is the last entry or a mistake, and how errors read.
-enum class IndexKind : uint8_t { position, embedding_id, label };
+enum class IndexKind : uint8_t { position, embedding_id, label, cache_slot };
 
 struct IndexAttrs {
   IndexKind kind = IndexKind::position;
@@ -124,9 +124,10 @@ struct AttentionAttrs {
   bool operator==(const AttentionAttrs&) const = default;
 };
 
-struct SizeAttrs {
+struct BoundAttrs {
+  IndexKind kind;
   int64_t size;
-  bool operator==(const SizeAttrs&) const = default;
+  bool operator==(const BoundAttrs&) const = default;
 };
 
 struct MessageAttrs {
@@ -166,14 +167,14 @@ struct ScanAttrs {
 };
 
 struct CustomGradientAttrs {
-  Subgraph backward;  // from the results' cotangents and constants to the arguments' cotangents
+  Subgraph backward;  // as apply_custom_gradient describes it
   size_t results;
   bool operator==(const CustomGradientAttrs&) const = default;
 };
 
 using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs,
                            PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
-                           CrossEntropyAttrs, AttentionAttrs, SizeAttrs, MessageAttrs, CallAttrs, CondAttrs,
+                           CrossEntropyAttrs, AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs,
                            WhileAttrs, ScanAttrs, CustomGradientAttrs>;
 
 /// The graphs that a node with these attributes owns.

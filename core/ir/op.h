@@ -94,7 +94,7 @@ enum class Op : uint8_t {
                 // The dtypes of reductions.
   scatter,  // as scatter_add, for any dtype, but the last update replaces the element. Its indices have been
             // through check_indices, so it cannot fail halfway through changing a variable in place.
-  check_indices,  // SizeAttrs; gives back its i32 or i64 positions once they are known to fit an axis of that
+  check_indices,  // BoundAttrs; gives back its i32 or i64 indices once they are known to fit an axis of that
                   // size
   cumsum,         // along the last axis; the dtypes of reductions
   argsort,        // SortAttrs; i64 positions along the last axis. Stable both ways; NaN is the largest.
@@ -122,7 +122,8 @@ enum class Op : uint8_t {
   norm_backward,     // NormAttrs; (cotangent, x, weight, eps) gives dx, then dweight and dbias
   cross_entropy,     // CrossEntropyAttrs; (logits [..., classes], labels, smoothing) gives loss, logsumexp
   cross_entropy_backward,  // CrossEntropyAttrs; (cotangent, logits, labels, smoothing, logsumexp)
-  attention,               // AttentionAttrs; (q, k, v, scale, optional rank-4 mask) gives out, logsumexp
+  attention,               // AttentionAttrs; (q, k, v, scale, optional rank-4 mask) gives out, and its
+                           // logsumexp as two terms, [batch, heads, 2, queries]
   attention_backward,      // AttentionAttrs; (cotangent, out, logsumexp, attention's inputs) gives dq, dk, dv
   custom_gradient,         // CustomGradientAttrs; (results, arguments, constants) gives the results
   call,                    // CallAttrs; the body's inputs give the body's outputs

@@ -83,7 +83,7 @@ struct Lookup {
 
   Tensor scatter(const Tensor& x, Operand updates) const {
     const Tensor target = around_axis(x, axis);
-    const Tensor checked = emit(Op::check_indices, {indices}, SizeAttrs{x.shape(axis)});
+    const Tensor checked = emit(Op::check_indices, {indices}, BoundAttrs{attrs.kind, x.shape(axis)});
     return reshape(emit(Op::scatter, {target, checked, updates_for("scatter", x, updates)}, attrs),
                    x.shape());
   }

@@ -150,9 +150,9 @@ TEST(KeyValueCache, ChangesNothingWhenItOverflows) {
   const State before = state(clone(layers), of<Cache>);
   const Tensor two = Inputs().normal({kBatch, 2, kWidth});
 
-  EXPECT_INDEX_ERROR(extend(layers, two), "KeyValueCache", "needs 5 slots", "capacity is 4", "reset()");
-  EXPECT_INDEX_ERROR(step(layers, two), "4 is out of range", "size 4");
-  EXPECT_INDEX_ERROR(step(layers, ones({kBatch, 6, kWidth})), "KeyValueCache", "capacity is 4");
+  EXPECT_INDEX_ERROR(extend(layers, two), "KeyValueCache", "slot 4", "capacity of 4", "reset()");
+  EXPECT_INDEX_ERROR(step(layers, two), "KeyValueCache", "slot 4", "capacity of 4", "reset()");
+  EXPECT_INDEX_ERROR(step(layers, ones({kBatch, 6, kWidth})), "KeyValueCache", "capacity of 4");
 
   for (const auto& [path, value] : state(layers, of<Cache>))
     EXPECT_THAT(value, IsExactly(before.at(path))) << path;
