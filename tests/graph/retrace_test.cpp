@@ -156,6 +156,11 @@ TEST(Retrace, SlowlyGrowingShapesSeldomAskForMemory) {
   const auto f = jit([](int64_t rows) { return sum(cumsum(ones({rows, 1024}), 1)[{Slice{}, 0}]); },
                      {.on_retrace = OnRetrace::allow});
   f(int64_t{2048});
+  {
+    // Each trace keeps its scalars. With idle blocks for those in the pool, only the arena is counted.
+    std::vector<Tensor> scalars(100);
+    for (Tensor& scalar : scalars) scalar = ones({});
+  }
   const int64_t before = detail::host_system_allocations();
   for (int64_t rows = 2048; rows < 8192; rows += 256) EXPECT_EQ(f(int64_t{rows}).item<int64_t>(), rows);
   EXPECT_LE(detail::host_system_allocations() - before, 4);
