@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_map>
 
 namespace weft::detail::cpu {
 
@@ -15,8 +16,11 @@ CpuExecutable::CpuExecutable(Plan plan, std::vector<Tensor> constants)
           std::ssize(constants_))) {
   verify(plan_.program);  // cheap, and a mistake here would otherwise be silent corruption
   launches_.reserve(plan_.program.steps.size());
+  std::unordered_map<const Kernel*, std::shared_ptr<const Launch>> loops;
   for (const Step& step : plan_.program.steps) {
-    launches_.push_back({prepare(step), step.inputs.size() + step.outputs.size()});
+    std::shared_ptr<const Launch>& launch = loops[step.kernel.get()];
+    if (!launch || !step.kernel) launch = std::make_shared<const Launch>(prepare(step));
+    launches_.push_back({launch, step.inputs.size() + step.outputs.size()});
     most_operands_ = std::max(most_operands_, launches_.back().operand_count);
     for (const View& view : step.inputs) locations_.push_back(locate(view));
     for (const View& view : step.outputs) locations_.push_back(locate(view));
@@ -49,9 +53,9 @@ void CpuExecutable::run(std::span<void* const> addresses, void* arena) const {
     }
     const Operands given(operands.data());
     if (log == nullptr) [[likely]] {
-      launch(given);
+      (*launch)(given);
     } else {
-      log->record([&] { launch(given); }, [&] { return info_of(plan_.program.steps[step]); });
+      log->record([&] { (*launch)(given); }, [&] { return info_of(plan_.program.steps[step]); });
     }
   }
 }

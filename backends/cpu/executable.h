@@ -32,7 +32,7 @@ class CpuExecutable final : public Executable {
   };
 
   struct PreparedStep {
-    Launch launch;
+    std::shared_ptr<const Launch> launch;
     size_t operand_count;
   };
 

@@ -53,6 +53,7 @@ const Node& Graph::add_node(const OpDef& op, std::span<const ValueId> operands, 
 
 TensorTypes Graph::types_of(std::span<const ValueId> ids) const {
   TensorTypes types;
+  types.reserve(ids.size());
   for (const ValueId id : ids) types.push_back(values[id]);
   return types;
 }

@@ -37,12 +37,14 @@ Tensors joined(std::initializer_list<TensorSpan> parts) {
 
 TensorTypes types_of(TensorSpan tensors) {
   TensorTypes types;
+  types.reserve(tensors.size());
   for (const Tensor& tensor : tensors) types.push_back(type_of(tensor));
   return types;
 }
 
 TensorTypes infer_types(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
-  SmallVector<TensorType, 4> types;
+  SmallVector<TensorType, 16> types;
+  types.reserve(inputs.size());
   for (const Tensor& input : inputs) types.push_back(type_of(input));
   TensorTypes results = op.infer(op.name, span_of(types), attrs);
   for (const TensorType& result : results) check_sizes(op.name, result.shape);

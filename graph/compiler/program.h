@@ -23,6 +23,7 @@ struct BufferInfo {
 /// One launch: a fused loop, or an op that the back end has a kernel for.
 struct Step {
   /// Set for a loop. All of its views then have the loop's shape, and a reduction's repeats its elements.
+  /// Steps that share one are the same step of a called body, and differ only in their buffers and offsets.
   std::shared_ptr<const Kernel> kernel;
   /// Set otherwise. The outputs are dense.
   const OpDef* op = nullptr;
