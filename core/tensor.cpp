@@ -52,16 +52,16 @@ void Tensor::require_one_element() const {
   }
 }
 
-void Tensor::read_as(DType wanted, void* destination) const {
+void Tensor::read_as(DType dtype, void* destination) const {
   const void* source = detail::data_of("reading a tensor", *this);
   detail::Backend& backend = detail::backend_of(device());
-  if (wanted == dtype()) {
+  if (dtype == this->dtype()) {
     backend.download(source, destination, bytes());
     return;
   }
   const detail::HostBlock stored(bytes());
   backend.download(source, stored.data(), bytes());
-  detail::convert_elements(stored.data(), dtype(), destination, wanted, size());
+  detail::convert_elements(stored.data(), this->dtype(), destination, dtype, size());
 }
 
 Tensor to(const Tensor& x, Device device) {
