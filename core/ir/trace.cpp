@@ -38,8 +38,6 @@ bool Trace::is_open(TraceId id) {
   return trace != nullptr;
 }
 
-bool Trace::is_staging() { return innermost != nullptr && innermost->kind_ != Kind::eager; }
-
 void Trace::require_in_scope(std::string_view op, const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
   if (impl.buffer || is_open(impl.trace)) return;

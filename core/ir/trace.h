@@ -35,8 +35,6 @@ class Trace {
   /// This thread's innermost trace, or null.
   static Trace* current();
   static bool is_open(TraceId id);
-  /// Whether ops that this thread applies now are only recorded.
-  static bool is_staging();
   /// Throws in the name of `op` if `tensor` has no elements and its trace is no longer open.
   static void require_in_scope(std::string_view op, const Tensor& tensor);
 

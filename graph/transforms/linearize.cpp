@@ -1,10 +1,9 @@
 #include <weft/core/ir/observer.h>
 #include <weft/core/lru_cache.h>
 #include <weft/core/ops/control.h>
-#include <weft/core/ops/creation.h>
 #include <weft/graph/compiler/simplify.h>
 #include <weft/graph/transforms/linearize.h>
-#include <weft/graph/transforms/tape.h>
+#include <weft/graph/transforms/watched.h>
 
 #include <algorithm>
 
@@ -26,15 +25,14 @@ Closure trace_both_passes(const Graph& body, const LinearizeRequest& request) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (request.wanted[i]) inputs[i] = watched.emplace_back(tape.watch(inputs[i]));
     }
-    Tensors outputs = evaluate(body, span_of(inputs));
+    const Tensors outputs = evaluate(body, span_of(inputs));
     Tensors cotangents;
     for (size_t next = inputs.size(); const bool has_one : request.has_cotangent) {
       cotangents.push_back(has_one ? given[next++] : Tensor());
     }
-    const std::vector<Tensor> gradients = tape.backward(span_of(outputs), span_of(cotangents));
-    for (size_t i = 0; i < watched.size(); ++i)
-      outputs.push_back(gradients[i].defined() ? gradients[i] : zeros_like(watched[i]));
-    return outputs;
+    const std::vector<Tensor> gradients =
+        or_zeros(tape.backward(span_of(outputs), span_of(cotangents)), span_of(watched));
+    return joined({span_of(outputs), gradients});
   });
 }
 

@@ -1,3 +1,4 @@
+#include <weft/backends/cpu/kernels/blocks.h>
 #include <weft/backends/cpu/loops/loop.h>
 #include <weft/backends/cpu/loops/scalar_ops.h>
 #include <weft/backends/cpu/threads.h>
@@ -26,12 +27,10 @@ constexpr int64_t kTotalsPerRow = 8;
 
 using Addresses = std::array<std::byte*, kMaxKernelOperands>;
 
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 /// `count` rounded up to whole rows if they are shorter than it, and otherwise to whole cache lines.
 int64_t tidy(int64_t count, int64_t columns) {
   const int64_t unit = columns <= count ? columns : 64;
-  return divide_up(count, unit) * unit;
+  return round_up(count, unit);
 }
 
 void fill_identity(Reduction kind, DType dtype, std::byte* totals, int64_t count) {
@@ -175,7 +174,7 @@ void Loop::reduce(std::byte* const* operands, Reduction kind) const {
   const bool keeps_columns = strides(shape_.rank() - 1)[result] != 0;
   const int64_t longest_piece = kMostTermsPerTotal * width * (keeps_columns ? 1 : kTotalsPerRow);
   const int64_t piece = tidy(std::clamp(kUsualPiece, kFewestTermsPerTotal * width, longest_piece), columns());
-  const int64_t pieces = divide_up(slab, piece);
+  const int64_t pieces = ceil_div(slab, piece);
 
   if (pieces == 1) {
     fill_identity(kind, result_dtype_, operands[result], slabs * width);
@@ -184,14 +183,14 @@ void Loop::reduce(std::byte* const* operands, Reduction kind) const {
       parallel_for_ranges(columns(), strip,
                           [&](int64_t begin, int64_t end) { run(operands, {0, slab}, {begin, end}); });
     } else {
-      parallel_for_ranges(slabs, divide_up(grain_, slab),
+      parallel_for_ranges(slabs, ceil_div(grain_, slab),
                           [&](int64_t begin, int64_t end) { run(operands, {begin * slab, end * slab}); });
     }
     return;
   }
 
   const HostBlock partial(slabs * pieces * slab_bytes);
-  parallel_for_ranges(slabs * pieces, divide_up(grain_, piece), [&](int64_t begin, int64_t end) {
+  parallel_for_ranges(slabs * pieces, ceil_div(grain_, piece), [&](int64_t begin, int64_t end) {
     Addresses redirected;
     std::copy_n(operands, operand_count_, redirected.begin());
     for (int64_t task = begin; task < end; ++task) {
