@@ -18,6 +18,11 @@ dependencies:
   - xbyak=7.37
   - nlohmann_json=3.12.0
   - cli11=2.7.2
+  - openblas=0.3.34=pthreads*
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - zlib=1.3.2
+  - xxhash=0.8.3
   # Tests and checks
   - gtest=1.17.0
   - gmock=1.17.0

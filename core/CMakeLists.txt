@@ -18,19 +18,23 @@ target_sources(weft PRIVATE
   ops/activations.cpp
   ops/arithmetic.cpp
   ops/attention.cpp
+  ops/batch_norm.cpp
   ops/common.cpp
   ops/control.cpp
+  ops/convolution.cpp
   ops/creation.cpp
   ops/cross_entropy.cpp
   ops/effects.cpp
   ops/einsum.cpp
   ops/gather.cpp
   ops/joining.cpp
+  ops/linalg.cpp
   ops/logic.cpp
   ops/math.cpp
   ops/matmul.cpp
   ops/movement.cpp
   ops/normalization.cpp
+  ops/pooling.cpp
   ops/random.cpp
   ops/reduction.cpp
   ops/slicing.cpp

@@ -1,5 +1,7 @@
 #include <weft/core/backend.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace weft::detail {
@@ -13,5 +15,7 @@ void HostBackend::upload(const void* host, void* device, int64_t bytes) {
 void HostBackend::download(const void* device, void* host, int64_t bytes) {
   std::copy_n(static_cast<const std::byte*>(device), bytes, static_cast<std::byte*>(host));
 }
+
+int64_t HostBackend::memory_bytes() const { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace weft::detail

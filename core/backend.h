@@ -11,16 +11,26 @@
 
 namespace weft::detail {
 
+/// One of the buffers that a call needs.
+struct MemoryUse {
+  int64_t bytes = 0;
+  /// Such as "f32[2, 64, 64, 8] from conv".
+  std::string description;
+};
+
 /// A graph made ready to run. It is immutable, so threads may run it at once, each with its own arena.
 class Executable {
  public:
   virtual ~Executable() = default;
 
   /// `addresses` holds the graph's inputs and then its outputs; `arena` holds `arena_bytes()`.
+  /// It may return once the work is queued: the back end runs work, copies and reuse of memory in order.
   /// Throws `ValueError` only while every donated input is still intact.
   /// Passes each kernel through the `KernelLog`, if there is one.
   virtual void run(std::span<void* const> addresses, void* arena) const = 0;
   virtual int64_t arena_bytes() const = 0;
+  /// The largest parts of the arena, largest first.
+  virtual std::vector<MemoryUse> largest_buffers() const { return {}; }
   virtual int64_t kernel_count() const = 0;
   /// The steps that `run` takes and the memory that they use.
   virtual std::string describe() const = 0;
@@ -50,6 +60,10 @@ class Backend {
   virtual std::shared_ptr<Buffer> allocate(int64_t bytes) = 0;
   virtual void upload(const void* host, void* device, int64_t bytes) = 0;
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
+  /// Returns when all queued work has finished.
+  virtual void synchronize() {}
+  /// The most memory that this process could have on the device.
+  virtual int64_t memory_bytes() const = 0;
 
   /// The host threads that it computes on.
   virtual int thread_count() const { return 1; }
@@ -68,7 +82,11 @@ class HostBackend : public Backend {
   std::shared_ptr<Buffer> allocate(int64_t bytes) final;
   void upload(const void* host, void* device, int64_t bytes) final;
   void download(const void* device, void* host, int64_t bytes) final;
+  int64_t memory_bytes() const final;
 };
+
+/// Changes whenever a setting that executables depend on does, so that caches can tell which are stale.
+uint32_t settings_version();
 
 /// Throws if this build or machine lacks the device. Defined in backends/: the one call that points up.
 Backend& backend_of(Device device);

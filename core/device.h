@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <string>
+#include <string_view>
 
 namespace weft {
 
@@ -30,6 +31,12 @@ class Device {
 std::string to_string(Device device);
 std::ostream& operator<<(std::ostream& stream, Device device);
 
+/// The device named "cpu", "reference", "cuda" or "cuda:1".
+Device parse_device(std::string_view name);
+
+/// Whether this build and this machine have the device. Using one that is missing throws, and says why.
+bool is_available(Device device);
+
 /// Where this thread makes new tensors: the CPU, unless a `DeviceScope` says otherwise.
 Device default_device();
 
@@ -44,6 +51,28 @@ class DeviceScope {
  private:
   Device previous_;
 };
+
+/// Waits for the work queued on `device`. Reading a tensor waits by itself, so this is for timing.
+void synchronize(Device device = default_device());
+
+struct CudaOptions {
+  /// Lets f32 products and convolutions round their operands to TF32's 10 bits, which is several times
+  /// faster.
+  bool tf32 = false;
+  /// Every run of a program on one kind of GPU gives the same bits.
+  bool deterministic = false;
+  /// The most scratch memory that one convolution may use.
+  int64_t workspace_bytes = int64_t{1} << 30;
+  /// Times cuDNN's engines for each new convolution instead of trusting its heuristics, and saves the winner
+  /// for later processes.
+  bool tune = false;
+
+  bool operator==(const CudaOptions&) const = default;
+};
+
+/// They hold for all threads. Changing them makes compiled functions compile again.
+CudaOptions cuda_options();
+void set_cuda_options(const CudaOptions& options);
 
 /// How many threads the CPU back end uses: one per core in the process's affinity mask, unless
 /// `WEFT_NUM_THREADS` or `set_thread_count` says otherwise.

@@ -84,6 +84,44 @@ struct MatmulAttrs {
   bool operator==(const MatmulAttrs&) const = default;
 };
 
+/// The convolution from x to y, whichever of its three ops this is. Each shape has an entry per spatial axis.
+struct ConvAttrs {
+  Shape size;  // of x
+  Shape window;
+  Shape stride;
+  Shape dilation;
+  Shape pad_before;  // zeros around x; neither is negative
+  Shape pad_after;
+  int64_t groups = 1;
+  bool operator==(const ConvAttrs&) const = default;
+};
+
+/// As `ConvAttrs`.
+struct PoolAttrs {
+  Shape size;
+  Shape window;
+  Shape stride;
+  Shape pad_before;
+  Shape pad_after;
+  bool operator==(const PoolAttrs&) const = default;
+};
+
+struct BatchNormAttrs {
+  bool relu = false;  // applied to the result
+  bool operator==(const BatchNormAttrs&) const = default;
+};
+
+struct GramAttrs {
+  bool of_columns;  // x^T x if true, x x^T if false
+  bool operator==(const GramAttrs&) const = default;
+};
+
+struct TriangleAttrs {
+  bool lower;
+  bool unit_diagonal;  // the diagonal is taken to be ones, and is not read
+  bool operator==(const TriangleAttrs&) const = default;
+};
+
 /// What the integers mean, which decides whether -1 is the last entry or a mistake, and how errors read.
 enum class IndexKind : uint8_t { position, embedding_id, label, cache_slot };
 
@@ -172,10 +210,11 @@ struct CustomGradientAttrs {
   bool operator==(const CustomGradientAttrs&) const = default;
 };
 
-using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs,
-                           PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
-                           CrossEntropyAttrs, AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs,
-                           WhileAttrs, ScanAttrs, CustomGradientAttrs>;
+using Attrs =
+    std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs, PartsAttrs,
+                 MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs, CrossEntropyAttrs,
+                 AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs, WhileAttrs, ScanAttrs,
+                 CustomGradientAttrs, ConvAttrs, PoolAttrs, BatchNormAttrs, GramAttrs, TriangleAttrs>;
 
 /// The graphs that a node with these attributes owns.
 std::vector<Subgraph> subgraphs_of(const Attrs& attrs);

@@ -14,6 +14,7 @@ struct CompiledOp {
   const OpDef* op;
   Attrs attrs;
   Device device;
+  uint32_t settings;
   TensorTypes inputs;
   TensorTypes outputs;
   std::shared_ptr<const Executable> executable;
@@ -26,8 +27,13 @@ CompiledOp compile_op(const OpDef& op, TensorSpan inputs, const Attrs& attrs, De
   const auto results = graph.add_node(op, graph.inputs, attrs, span_of(outputs)).outputs();
   graph.outputs.assign(results.begin(), results.end());
   Backend& backend = backend_of(device);
-  return {
-      &op, attrs, device, graph.types_of(graph.inputs), outputs, backend.compile(backend.lower(graph), {})};
+  return {&op,
+          attrs,
+          device,
+          settings_version(),
+          graph.types_of(graph.inputs),
+          outputs,
+          backend.compile(backend.lower(graph), {})};
 }
 
 const CompiledOp& find_or_compile(const OpDef& op, TensorSpan inputs, const Attrs& attrs, Device device) {
@@ -37,8 +43,8 @@ const CompiledOp& find_or_compile(const OpDef& op, TensorSpan inputs, const Attr
   hasher.add(hash_of(attrs));
   for (const Tensor& input : inputs) hasher.add(type_of(input));
   const CompiledOp* found = cache.find(hasher.value(), [&](const CompiledOp& entry) {
-    return entry.op == &op && entry.device == device && entry.attrs == attrs &&
-           std::ranges::equal(entry.inputs, inputs, {}, {}, type_of);
+    return entry.op == &op && entry.device == device && entry.settings == settings_version() &&
+           entry.attrs == attrs && std::ranges::equal(entry.inputs, inputs, {}, {}, type_of);
   });
   return found != nullptr ? *found : cache.insert(hasher.value(), compile_op(op, inputs, attrs, device));
 }

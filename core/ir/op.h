@@ -99,6 +99,22 @@ enum class Op : uint8_t {
   cumsum,         // along the last axis; the dtypes of reductions
   argsort,        // SortAttrs; i64 positions along the last axis. Stable both ways; NaN is the largest.
 
+  // Convolutions: ConvAttrs, floats, and 1 to 3 spatial axes. x is [batch, size..., in], y is [batch,
+  // size..., out] and the weight is [out, in / groups, window...]. The window is not flipped. bf16 and f16
+  // accumulate in f32.
+  conv,                  // (x, weight, optional bias [out]) gives y
+  conv_data_gradient,    // (y's cotangent, weight, optional bias [in]) gives x's: a transposed convolution
+  conv_weight_gradient,  // (y's cotangent, x) gives the weight's
+
+  // Linear algebra on the last two axes, in f32 or f64, with k = min(m, n). Inputs have equal leading axes.
+  // None throws: a matrix that is not finite, or has no answer, gives NaN throughout its own results.
+  eigh,  // (a [n, n], lower triangle read) gives ascending eigenvalues [n], eigenvectors as columns [n, n]
+  qr,    // (a [m, n]) gives q [m, k], r [k, n], with the signs of LAPACK's Householder reflections
+  svd,   // (a [m, n]) gives u [m, k], descending s [k], vh [k, n]
+  cholesky,          // (a [n, n], lower triangle read) gives the lower factor, with zeros above
+  solve,             // (a [n, n], b [n, r]) gives x with a x = b, by LU with partial pivoting
+  triangular_solve,  // TriangleAttrs; as solve, reading one triangle of a
+
   // Effects: MessageAttrs, and no outputs.
   print,      // writes the message and its inputs to standard error
   check_nan,  // throws a ValueError with the message if its input holds a NaN
@@ -125,8 +141,17 @@ enum class Op : uint8_t {
   attention,               // AttentionAttrs; (q, k, v, scale, optional rank-4 mask) gives out, and its
                            // logsumexp as two terms, [batch, heads, 2, queries]
   attention_backward,      // AttentionAttrs; (cotangent, out, logsumexp, attention's inputs) gives dq, dk, dv
-  custom_gradient,         // CustomGradientAttrs; (results, arguments, constants) gives the results
-  call,                    // CallAttrs; the body's inputs give the body's outputs
+  gram,                    // GramAttrs; (x [..., m, n]) gives the symmetric x^T x or x x^T
+  max_pool,                // PoolAttrs; (x [batch, size..., channels]). Padding is never chosen; NaN always.
+  max_pool_backward,       // PoolAttrs; (cotangent, x). Each window's goes to its first largest element.
+  average_pool,            // PoolAttrs; as max_pool. Padding counts as zeros.
+  average_pool_backward,   // PoolAttrs; (cotangent)
+  batch_norm,  // BatchNormAttrs; (x [..., channels], weight, bias, eps) gives the result, and then each
+               // channel's mean and biased variance. All but x and the result are at least f32.
+  batch_norm_backward,  // BatchNormAttrs; (cotangent, x, weight, bias, eps, mean, variance) gives dx,
+                        // dweight and dbias
+  custom_gradient,      // CustomGradientAttrs; (results, arguments, constants) gives the results
+  call,                 // CallAttrs; the body's inputs give the body's outputs
 };
 
 inline constexpr size_t kOpCount = static_cast<size_t>(Op::call) + 1;

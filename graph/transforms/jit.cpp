@@ -81,6 +81,7 @@ struct JitCache::Impl {
     };
 
     const std::scoped_lock lock(mutex);
+    forget_if_settings_changed();
     if (const CachedTracePtr* found = traces.find(hash, fits)) {
       CachedTracePtr cached = *found;
       if (options.check_captures) [[unlikely]] {
@@ -95,6 +96,12 @@ struct JitCache::Impl {
     const CachedTracePtr traced = trace_and_compile(call, workspace, reason);
     bind_after_tracing(traced);
     return traces.insert(hash, traced);
+  }
+
+  void forget_if_settings_changed() {
+    if (const uint32_t now = settings_version(); std::exchange(settings, now) == now) return;
+    traces = LruCache<CachedTracePtr>(options.cache_size);
+    executables = LruCache<CompiledGraph>(options.cache_size);
   }
 
   TraceReason explain_miss(const JitCall& call, const SignatureReader& arguments) const {
@@ -180,6 +187,7 @@ struct JitCache::Impl {
   const std::source_location origin;
   // Held while tracing, so that threads that arrive together trace once. The function may ask for its stats.
   std::recursive_mutex mutex;
+  uint32_t settings = settings_version();  // those that the two caches were filled under
   LruCache<CachedTracePtr> traces;
   LruCache<CompiledGraph> executables;
   std::vector<std::unique_ptr<Workspace>> idle;

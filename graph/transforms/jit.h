@@ -40,6 +40,9 @@ struct JitOptions {
   /// Checks what every op gives, and throws a `ValueError` that names the first to make a NaN. Slow, as
   /// nothing fuses.
   bool check_nans = false;
+  /// A call whose `peak_bytes` would exceed this, or the device's memory, throws before it runs, and names
+  /// its largest buffers.
+  std::optional<int64_t> memory_limit{};
 };
 
 struct JitStats {

@@ -153,6 +153,7 @@ class FaultyBackend final : public detail::Backend {
   void download(const void* device, void* host, int64_t bytes) override {
     real_.download(device, host, bytes);
   }
+  int64_t memory_bytes() const override { return real_.memory_bytes(); }
   detail::Closure lower(const detail::Graph& graph) override { return real_.lower(graph); }
   std::shared_ptr<const detail::Executable> compile(const detail::Closure& lowered,
                                                     const detail::CompileOptions& options) override {

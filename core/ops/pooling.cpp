@@ -1,0 +1,7 @@
+#include <weft/core/ops/common.h>
+
+namespace weft {
+
+std::span<const detail::OpDef> detail::pooling_ops() { return {}; }
+
+}  // namespace weft
