@@ -3,10 +3,13 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 # Flags, files and reports, so that an example holds only its model and its training loop.
 add_library(example_support STATIC
+  support/byte_gpt.cpp
   support/command_line.cpp
+  support/corpus.cpp
   support/example.cpp
   support/json_line.cpp
   support/loss_curve.cpp
+  support/named_optimizer.cpp
   support/text_file.cpp
   support/unicode.cpp
   support/vocabulary.cpp

@@ -45,6 +45,18 @@ CLI::Option* add_number(CLI::App& app, const std::string& flag, Destination& val
       ->type_name(std::integral<Number> ? "N" : "X");
 }
 
+CLI::Option* add_choice(CLI::App& app, const std::string& name, std::string& value,
+                        const std::vector<std::string>& choices, const std::string& help) {
+  const std::string listed = weft::detail::join(choices);
+  const auto store = [name, &value, choices, listed](const std::string& text) {
+    if (std::ranges::find(choices, text) == choices.end()) {
+      throw CLI::ValidationError(name, concat("got '", text, "' but needs one of ", listed));
+    }
+    value = text;
+  };
+  return app.add_option_function<std::string>(name, store, concat(help, ": ", listed));
+}
+
 }  // namespace
 
 struct CommandLine::Parser {
@@ -74,6 +86,11 @@ void CommandLine::real(const std::string& flag, double& value, const std::string
   add_number(parser_->app, flag, value, help, range)->default_str(concat(value));
 }
 
+void CommandLine::real(const std::string& flag, std::optional<double>& value, const std::string& help,
+                       Range<double> range) {
+  add_number(parser_->app, flag, value, help, range);
+}
+
 void CommandLine::text(const std::string& flag, std::string& value, const std::string& help) {
   parser_->app.add_option(flag, value, help)->default_str(value);
 }
@@ -91,18 +108,14 @@ void CommandLine::toggle(const std::string& flag, bool& value, const std::string
   parser_->app.add_flag(flag, value, help);
 }
 
+void CommandLine::one_of(const std::string& flag, std::string& value, const std::vector<std::string>& choices,
+                         const std::string& help) {
+  add_choice(parser_->app, flag, value, choices, help)->type_name("NAME")->default_str(value);
+}
+
 void CommandLine::choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
                          const std::string& help) {
-  const std::string listed = weft::detail::join(choices);
-  const auto store = [name, &value, choices, listed](const std::string& text) {
-    if (std::ranges::find(choices, text) == choices.end()) {
-      throw CLI::ValidationError(name, concat("got '", text, "' but needs one of ", listed));
-    }
-    value = text;
-  };
-  parser_->app.add_option_function<std::string>(name, store, concat(help, ": ", listed))
-      ->type_name("")
-      ->required();
+  add_choice(parser_->app, name, value, choices, help)->type_name("")->required();
 }
 
 int CommandLine::run(int argc, const char* const* argv, const std::function<void()>& body) {

@@ -31,11 +31,15 @@ class CommandLine {
   void integer(const std::string& flag, std::optional<int64_t>& value, const std::string& help,
                Range<int64_t> range = {1});
   void real(const std::string& flag, double& value, const std::string& help, Range<double> range = {0});
+  void real(const std::string& flag, std::optional<double>& value, const std::string& help,
+            Range<double> range = {0});
   void text(const std::string& flag, std::string& value, const std::string& help);
   /// `kind` stands for the value in --help: FILE or DIR.
   void path(const std::string& flag, const std::string& kind, std::optional<std::string>& value,
             const std::string& help);
   void toggle(const std::string& flag, bool& value, const std::string& help);
+  void one_of(const std::string& flag, std::string& value, const std::vector<std::string>& choices,
+              const std::string& help);
   /// A required argument with no flag before it.
   void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);

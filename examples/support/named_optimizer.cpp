@@ -1,0 +1,61 @@
+#include "support/named_optimizer.h"
+
+#include <weft/optim/optimizers.h>
+#include <weft/optim/rules.h>
+#include <weft/optim/schedules.h>
+
+#include <algorithm>
+#include <array>
+
+namespace support {
+namespace {
+
+using namespace weft;
+using optim::Hyper;
+
+struct Recipe {
+  std::string_view name;
+  double learning_rate;
+  optim::Transformation (*make)(const Hyper& rate);
+};
+
+constexpr std::array kRecipes{
+    Recipe{"sgd", 0.3,
+           [](const Hyper& rate) {
+             return optim::sgd({.learning_rate = rate, .momentum = 0.9, .nesterov = true});
+           }},
+    Recipe{"adam", 1e-3, [](const Hyper& rate) { return optim::adam({.learning_rate = rate, .b2 = 0.99}); }},
+    Recipe{"adamw", 1e-3,
+           [](const Hyper& rate) {
+             return optim::adamw(
+                 {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
+           }},
+};
+
+const Recipe& recipe_of(std::string_view name) {
+  const auto* recipe = std::ranges::find(kRecipes, name, &Recipe::name);
+  if (recipe == kRecipes.end()) {
+    fail("there is no optimizer '", name, "'; choose one of ", detail::join(optimizer_names()));
+  }
+  return *recipe;
+}
+
+}  // namespace
+
+std::vector<std::string> optimizer_names() {
+  std::vector<std::string> names(kRecipes.size());
+  std::ranges::transform(kRecipes, names.begin(), &Recipe::name);
+  return names;
+}
+
+double default_learning_rate(std::string_view name) { return recipe_of(name).learning_rate; }
+
+optim::Transformation named_optimizer(std::string_view name, double learning_rate, int64_t steps) {
+  const auto schedule = optim::warmup_cosine({.peak = learning_rate,
+                                              .warmup_steps = std::min<int64_t>(100, steps / 20),
+                                              .total_steps = steps,
+                                              .end = learning_rate / 10});
+  return optim::chain(optim::clip_by_global_norm(1.0), recipe_of(name).make(schedule));
+}
+
+}  // namespace support
