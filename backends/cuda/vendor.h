@@ -43,7 +43,8 @@
   X(cusolverDnXgetrf_bufferSize) X(cusolverDnXgetrf) X(cusolverDnXgetrs)
 
 #define WEFT_CUDNN_CALLS(X)                                                                                \
-  X(cudnnCreate) X(cudnnSetStream) X(cudnnBackendExecute)
+  X(cudnnCreate) X(cudnnSetStream) X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor)        \
+  X(cudnnBackendSetAttribute) X(cudnnBackendGetAttribute) X(cudnnBackendFinalize) X(cudnnBackendExecute)
 
 #define WEFT_VENDOR_CALLS(X)                                                                               \
   WEFT_CUDA_RUNTIME_CALLS(X) WEFT_NVRTC_CALLS(X) WEFT_CUBLAS_CALLS(X) WEFT_CUSOLVER_CALLS(X)               \
