@@ -16,6 +16,7 @@ add_subdirectory(examples)
 add_subdirectory(io)
 add_subdirectory(scripts)
 
+add_subdirectory(backends/cpu/images)
 add_subdirectory(backends/cpu/kernels)
 add_subdirectory(budget)
 add_subdirectory(graph)

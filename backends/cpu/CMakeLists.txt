@@ -12,6 +12,7 @@ target_sources(weft PRIVATE
   backend.cpp
   control_flow.cpp
   executable.cpp
+  images.cpp
   indexing.cpp
   isa.cpp
   launch.cpp
@@ -28,4 +29,5 @@ target_sources(weft PRIVATE
 set_source_files_properties(indexing.cpp loops/interpreter.cpp loops/loop.cpp TARGET_DIRECTORY weft
   PROPERTIES COMPILE_OPTIONS "-fvect-cost-model=dynamic;-fno-trapping-math;-fno-strict-aliasing")
 
+add_subdirectory(convolution)
 add_subdirectory(kernels)

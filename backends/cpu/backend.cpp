@@ -18,8 +18,10 @@ class CpuBackend final : public HostBackend {
   }
 
   std::shared_ptr<const Executable> compile(const Closure& lowered, const CompileOptions& options) override {
-    Plan plan =
-        plan_memory(fuse(lowered.graph, {.accepts = &accepts, .merge_loops = options.optimize}), options);
+    Plan plan = plan_memory(
+        fuse(lowered.graph,
+             {.accepts = &accepts, .merge_loops = options.optimize, .workspace_bytes = workspace_bytes}),
+        options);
     return std::make_shared<CpuExecutable>(std::move(plan), lowered.captures);
   }
 };

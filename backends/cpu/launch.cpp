@@ -1,4 +1,5 @@
 #include <weft/backends/cpu/control_flow.h>
+#include <weft/backends/cpu/images.h>
 #include <weft/backends/cpu/indexing.h>
 #include <weft/backends/cpu/kernels/attention.h>
 #include <weft/backends/cpu/kernels/cross_entropy.h>
@@ -171,6 +172,12 @@ bool claims(const OpDef& op, TypeSpan inputs) {
     case Op::softmax_backward:
     case Op::norm:
     case Op::norm_backward:
+    case Op::batch_norm:
+    case Op::batch_norm_backward:
+    case Op::max_pool:
+    case Op::max_pool_backward:
+    case Op::average_pool:
+    case Op::average_pool_backward:
     case Op::cross_entropy:
     case Op::cross_entropy_backward:
     case Op::attention:
@@ -197,10 +204,23 @@ bool accepts(const OpDef& op, size_t position, const View& view) {
   }
 }
 
+int64_t workspace_bytes(const Step& step) {
+  return std::holds_alternative<ConvAttrs>(step.attrs) ? convolution_workspace_bytes(step) : 0;
+}
+
 Launch prepare(const Step& step) {
   if (step.kernel) return [loop = Loop(step)](Operands x) { loop(x.data()); };
   switch (step.op->id) {
     case Op::matmul: return prepare_matmul(step);
+    case Op::conv:
+    case Op::conv_data_gradient:
+    case Op::conv_weight_gradient: return prepare_convolution(step);
+    case Op::max_pool:
+    case Op::max_pool_backward:
+    case Op::average_pool:
+    case Op::average_pool_backward: return prepare_pooling(step);
+    case Op::batch_norm: return prepare_batch_norm(step);
+    case Op::batch_norm_backward: return prepare_batch_norm_backward(step);
     case Op::gather: return prepare_gather(step);
     case Op::scatter_add: return prepare_scatter_add(step);
     case Op::scatter: return prepare_scatter(step);

@@ -31,6 +31,9 @@ bool claims(const OpDef& op, TypeSpan inputs);
 /// Whether the kernel for `op` can read input `position` with these strides. All can read dense views.
 bool accepts(const OpDef& op, size_t position, const View& view);
 
+/// The scratch memory that the step's kernel takes from the arena.
+int64_t workspace_bytes(const Step& step);
+
 Launch prepare(const Step& step);
 
 }  // namespace weft::detail::cpu

@@ -248,6 +248,8 @@ class Fuser {
           view.is_dense() || (view.buffer != kCountingBuffer && options_.accepts(*node.op, position, view));
       step.inputs.push_back(is_usable ? view : dense_copy(view));
     }
+    if (const int64_t bytes = options_.workspace_bytes != nullptr ? options_.workspace_bytes(step) : 0)
+      step.outputs.push_back(program_.add_temporary({{bytes}, DType::u8}));
     program_.steps.push_back(std::move(step));
   }
 

@@ -12,6 +12,9 @@ struct FuseOptions {
   FunctionRef<bool(const OpDef& op, size_t position, const View& view)> accepts;
   /// False gives each elementwise op a loop of its own.
   bool merge_loops = true;
+  /// The scratch memory that the back end's kernel for a step needs. If there is any, it is one more output
+  /// of the step, so that it is planned with the rest.
+  int64_t (*workspace_bytes)(const Step& step) = nullptr;
 };
 
 /// Turns a lowered graph into launches. Views become strides; connected elementwise ops of one shape become

@@ -2,6 +2,7 @@ target_sources(weft PRIVATE
   attention_backward.cpp
   attention_blocks.cpp
   attention_forward.cpp
+  batch_norm.cpp
   block_copy.cpp
   block_product.cpp
   cross_entropy.cpp
@@ -11,6 +12,7 @@ target_sources(weft PRIVATE
   onednn_product.cpp
   onednn_threadpool.cpp
   plain_product.cpp
+  pooling.cpp
   score_blocks.cpp
   softmax.cpp
   thin_product.cpp

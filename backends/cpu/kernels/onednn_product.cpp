@@ -1,5 +1,6 @@
 #include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/backends/cpu/kernels/onednn_threadpool.h>
+#include <weft/backends/cpu/threads.h>
 #include <weft/core/error.h>
 
 #include <oneapi/dnnl/dnnl_debug.h>
@@ -35,10 +36,11 @@ bool multiply_with_onednn(const MatrixProduct& p) {
     for (int64_t row = 0; row < p.m; ++row)
       std::copy_n(static_cast<const float*>(p.bias), p.n, c + row * p.c_stride);
   }
+  OnednnThreadpool threadpool(thread_count());
   const dnnl_status_t status = dnnl_threadpool_interop_sgemm(
       a->transposition, b->transposition, p.m, p.n, p.k, 1, static_cast<const float*>(p.a.data),
       a->leading_stride, static_cast<const float*>(p.b.data), b->leading_stride, p.bias == nullptr ? 0 : 1, c,
-      p.c_stride, &onednn_threadpool());
+      p.c_stride, &threadpool);
   if (status != dnnl_success) {
     fail("matmul: oneDNN could not multiply [", p.m, ", ", p.k, "] by [", p.k, ", ", p.n,
          "]: ", dnnl_status2str(status));

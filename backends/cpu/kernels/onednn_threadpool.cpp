@@ -5,32 +5,24 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
-namespace weft::detail::cpu {
-namespace {
+#include <mutex>
 
-class Threadpool final : public dnnl::threadpool_interop::threadpool_iface {
- public:
+namespace weft::detail::cpu {
+
+OnednnThreadpool::OnednnThreadpool(int threads) : threads_(threads) {
   // oneDNN accepts a cap only before its first kernel, so later calls of `set_isa_limit` do not reach it.
-  Threadpool() {
+  static std::once_flag capped;
+  std::call_once(capped, [] {
     if (active_isa() == Isa::avx2) dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2);
     if (active_isa() == Isa::portable) dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx);
-  }
+  });
+  dnnl_threadpool_interop_set_max_concurrency(threads);
+}
 
-  int get_num_threads() const override { return thread_count(); }
-  bool get_in_parallel() const override { return in_parallel_for(); }
-  uint64_t get_flags() const override { return 0; }  // synchronous, so there is nothing to wait for
-  void wait() override {}
-  void parallel_for(int tasks, const std::function<void(int, int)>& body) override {
-    cpu::parallel_for(tasks, [&](int64_t task) { body(static_cast<int>(task), tasks); });
-  }
-};
+bool OnednnThreadpool::get_in_parallel() const { return in_parallel_for(); }
 
-}  // namespace
-
-dnnl::threadpool_interop::threadpool_iface& onednn_threadpool() {
-  static Threadpool threadpool;
-  dnnl_threadpool_interop_set_max_concurrency(thread_count());
-  return threadpool;
+void OnednnThreadpool::parallel_for(int tasks, const std::function<void(int, int)>& body) {
+  cpu::parallel_for(tasks, [&](int64_t task) { body(static_cast<int>(task), tasks); });
 }
 
 }  // namespace weft::detail::cpu
