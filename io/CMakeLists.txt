@@ -1,5 +1,10 @@
 target_sources(weft PRIVATE
+  batch_maker.cpp
+  collate.cpp
+  dataset.cpp
   file.cpp
+  loader.cpp
+  prefetcher.cpp
   progress.cpp
   progress_text.cpp
   safetensors.cpp

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <weft/core/scalar.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace weft::io {
+
+/// Lets one tensor of an example vary in size. Each of its axes is filled, at the end, to the batch's
+/// longest.
+struct Padding {
+  /// Its path in the example: "ids" for a field, "0" for the first of a pair, "" for a lone tensor.
+  std::string path;
+  Scalar value = 0;
+  /// Rounds the length of its first axis up, so that a compiled step meets fewer shapes.
+  int64_t multiple = 1;
+};
+
+/// Keeps examples of similar length together, so that little of a batch is padding.
+struct LengthBuckets {
+  /// One per example.
+  std::vector<int64_t> lengths;
+  /// The greatest length in each bucket, ascending. Longer examples share one more bucket.
+  std::vector<int64_t> bounds;
+};
+
+/// One of `count` loaders that are otherwise alike, and that divide every batch among them.
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+struct LoaderOptions {
+  /// Examples in each batch of this shard.
+  int64_t batch_size = 1;
+  /// A new order in each epoch.
+  bool shuffle = false;
+  /// Decides the order, and the keys that a random dataset gets.
+  uint64_t seed = 0;
+  /// Leaves out the short batch that ends an epoch, or each bucket.
+  bool drop_last = false;
+  std::vector<Padding> padding;
+  LengthBuckets buckets;
+  Shard shard;
+  /// Threads that make batches ahead of time, two each. With 0, `next` makes the batch itself.
+  int64_t workers = 1;
+};
+
+}  // namespace weft::io

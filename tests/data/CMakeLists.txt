@@ -1,0 +1,3 @@
+weft_add_tests(data_tests
+  loader_test.cpp
+)
