@@ -31,3 +31,4 @@ set_source_files_properties(indexing.cpp loops/interpreter.cpp loops/loop.cpp TA
 
 add_subdirectory(convolution)
 add_subdirectory(kernels)
+add_subdirectory(linalg)

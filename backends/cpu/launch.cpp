@@ -7,6 +7,7 @@
 #include <weft/backends/cpu/kernels/norm.h>
 #include <weft/backends/cpu/kernels/softmax.h>
 #include <weft/backends/cpu/launch.h>
+#include <weft/backends/cpu/linalg/linalg.h>
 #include <weft/backends/cpu/loops/loop.h>
 #include <weft/backends/cpu/ordering.h>
 #include <weft/core/ops/effects.h>
@@ -168,6 +169,7 @@ bool attention_accepts(size_t position, const View& view) {
 bool claims(const OpDef& op, TypeSpan inputs) {
   switch (op.id) {
     case Op::call: return true;
+    case Op::gram:
     case Op::softmax:
     case Op::softmax_backward:
     case Op::norm:
@@ -192,6 +194,7 @@ bool claims(const OpDef& op, TypeSpan inputs) {
 bool accepts(const OpDef& op, size_t position, const View& view) {
   switch (op.id) {
     case Op::matmul: return position < 2 && is_plain_matrix(view);
+    case Op::gram: return is_plain_matrix(view);
     case Op::gather:
     case Op::scatter:
     case Op::scatter_add: return position == 1;
@@ -221,6 +224,13 @@ Launch prepare(const Step& step) {
     case Op::average_pool_backward: return prepare_pooling(step);
     case Op::batch_norm: return prepare_batch_norm(step);
     case Op::batch_norm_backward: return prepare_batch_norm_backward(step);
+    case Op::eigh:
+    case Op::qr:
+    case Op::svd:
+    case Op::cholesky:
+    case Op::solve:
+    case Op::triangular_solve: return prepare_linear_algebra(step);
+    case Op::gram: return prepare_gram(step);
     case Op::gather: return prepare_gather(step);
     case Op::scatter_add: return prepare_scatter_add(step);
     case Op::scatter: return prepare_scatter(step);

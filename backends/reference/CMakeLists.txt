@@ -4,6 +4,7 @@ target_sources(weft PRIVATE
   elementwise.cpp
   interpret.cpp
   library.cpp
+  linalg.cpp
   movement.cpp
   reduction.cpp
 )

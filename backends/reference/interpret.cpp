@@ -1,5 +1,6 @@
 #include <weft/backends/reference/interpret.h>
 #include <weft/backends/reference/kernels.h>
+#include <weft/backends/reference/linalg.h>
 #include <weft/core/ops/effects.h>
 #include <weft/graph/compiler/kernel_info.h>
 
@@ -87,6 +88,12 @@ Arrays run_node(const Graph& graph, const Node& node, Operands in) {
   }
   switch (node.op->id) {
     case Op::split: return split(*in[0], std::get<PartsAttrs>(node.attrs));
+    case Op::eigh:
+    case Op::qr:
+    case Op::svd:
+    case Op::cholesky:
+    case Op::solve:
+    case Op::triangular_solve: return linear_algebra(node.op->id, node.attrs, in, types);
     case Op::cond: return run_cond(std::get<CondAttrs>(node.attrs), in);
     case Op::while_loop: return run_while(std::get<WhileAttrs>(node.attrs), in);
     case Op::scan: return run_scan(std::get<ScanAttrs>(node.attrs), in, types);

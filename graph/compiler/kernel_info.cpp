@@ -16,11 +16,36 @@ int64_t attention_flops(TypeSpan inputs) {
   return 2 * query.slice(0, -1).elements() * value[1] * (query[-1] + value[-1]);
 }
 
+/// The leading terms for LAPACK's algorithms (Golub and Van Loan, "Matrix Computations"). Those of eigh and
+/// svd, which iterate, are typical.
+int64_t linear_algebra_flops(Op op, TypeSpan inputs) {
+  const Shape& a = inputs[0].shape;
+  const int64_t k = std::min(a[-2], a[-1]);
+  const int64_t cubes = a.slice(0, -2).elements() * k * k * k;
+  const int64_t substitution = inputs.back().shape.elements() * k;
+  switch (op) {
+    case Op::eigh: return cubes * 14 / 3;
+    case Op::qr:
+      return a[-2] < a[-1] ? 2 * a.elements() * k + cubes * 2 / 3 : 4 * a.elements() * k - cubes * 4 / 3;
+    case Op::svd: return 6 * a.elements() * k + 8 * cubes;
+    case Op::cholesky: return cubes / 3;
+    case Op::solve: return cubes * 2 / 3 + 2 * substitution;
+    default: return substitution;
+  }
+}
+
 int64_t flops_of(const OpDef& op, const Attrs& attrs, TypeSpan inputs, TypeSpan outputs) {
   switch (op.id) {
     case Op::matmul:
       return 2 * outputs[0].shape.elements() *
              inputs[0].shape[std::get<MatmulAttrs>(attrs).transpose_a ? -2 : -1];
+    case Op::eigh:
+    case Op::qr:
+    case Op::svd:
+    case Op::cholesky:
+    case Op::solve:
+    case Op::triangular_solve: return linear_algebra_flops(op.id, inputs);
+    case Op::gram: return inputs[0].shape.elements() * (outputs[0].shape[-1] + 1);
     case Op::attention: return attention_flops(inputs);
     // The forward pass has two products. This one computes the scores again, and four gradients.
     case Op::attention_backward: return attention_flops(inputs.subspan(3)) * 5 / 2;

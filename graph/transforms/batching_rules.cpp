@@ -32,6 +32,13 @@ class Rule {
       case Op::check_indices:
       case Op::cumsum:
       case Op::argsort:
+      case Op::eigh:
+      case Op::qr:
+      case Op::svd:
+      case Op::cholesky:
+      case Op::solve:
+      case Op::triangular_solve:
+      case Op::gram:
       case Op::softmax:
       case Op::softmax_backward: return apply(in_.all_lifted());
       case Op::reshape: return {reshape(in_.tensors[0], output_shape())};

@@ -6,6 +6,7 @@ weft_add_tests(core_tests
   error_test.cpp
   execution.cpp
   gradient_test.cpp
+  linalg_cases.cpp
   matmul_test.cpp
   movement_test.cpp
   op_cases.cpp

@@ -1,5 +1,6 @@
 #include "core/op_cases.h"
 
+#include "core/linalg_cases.h"
 #include "core/transform_cases.h"
 
 namespace weft::test {
@@ -316,7 +317,7 @@ const std::vector<OpCase>& op_cases() {
   static const std::vector<OpCase> table = [] {
     std::vector<OpCase> cases;
     for (const auto family : {arithmetic_cases, function_cases, movement_cases, reduction_cases,
-                              product_cases, composite_cases, random_cases, transform_cases}) {
+                              product_cases, linalg_cases, composite_cases, random_cases, transform_cases}) {
       std::ranges::move(family(), std::back_inserter(cases));
     }
     return cases;

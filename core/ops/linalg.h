@@ -1,0 +1,63 @@
+#pragma once
+
+#include <weft/core/tensor.h>
+
+#include <cstdint>
+
+// Each function works on the last two axes and treats any others as a batch. Below, k = min(m, n).
+//
+// Integers give f32. bf16 and f16 are computed in f32, and rounded at the end. A matrix that is not finite,
+// or that has no answer, gives NaN throughout its own results and leaves the rest of the batch alone.
+namespace weft::linalg {
+
+struct Eigh {
+  Tensor eigenvalues;   ///< [..., n], ascending
+  Tensor eigenvectors;  ///< [..., n, n], orthonormal columns whose signs are arbitrary
+};
+
+/// The eigendecomposition of the symmetric matrix (a + a^T) / 2.
+/// The eigenvectors have a gradient only where no eigenvalue is repeated.
+Eigh eigh(const Tensor& a);
+
+struct Qr {
+  Tensor q;  ///< [..., m, k], orthonormal columns
+  Tensor r;  ///< [..., k, n], upper triangular; as in LAPACK, its diagonal may be negative
+};
+
+/// a = q r. It has a gradient where the first k columns of `a` are independent.
+Qr qr(const Tensor& a);
+
+struct Svd {
+  Tensor u;   ///< [..., m, k], orthonormal columns
+  Tensor s;   ///< [..., k], descending
+  Tensor vh;  ///< [..., k, n], orthonormal rows
+};
+
+/// a = u diag(s) vh. The sign of each pair of singular vectors is arbitrary, and they have a gradient only
+/// where the singular values are distinct and not zero.
+Svd svd(const Tensor& a);
+
+/// The lower triangular l with l l^T = (a + a^T) / 2; NaN if that is not positive definite.
+Tensor cholesky(const Tensor& a);
+
+/// The x with a x = b, for `a` [..., n, n] and `b` [..., n, r] or [n]. Leading axes broadcast.
+/// NaN if elimination meets a zero pivot. Rounding can hide one, and x is then huge.
+Tensor solve(const Tensor& a, const Tensor& b);
+
+struct TriangularSolveOptions {
+  /// Which triangle of `a` to read.
+  bool lower = true;
+  /// Takes the diagonal to be ones, and does not read it.
+  bool unit_diagonal = false;
+};
+
+/// `solve` for a triangular `a`, by substitution.
+Tensor triangular_solve(const Tensor& a, const Tensor& b, const TriangularSolveOptions& options = {});
+
+enum class GramOf : uint8_t { columns, rows };
+
+/// The dot products of all pairs of columns of `x`, x^T x, or of its rows, x x^T, in about half the time of
+/// `matmul`. Like `matmul`, it lets a NaN reach only the sums that it is part of.
+Tensor gram(const Tensor& x, GramOf vectors = GramOf::columns);
+
+}  // namespace weft::linalg

@@ -1,0 +1,4 @@
+weft_add_tests(linalg_tests
+  ../core/execution.cpp
+  linalg_test.cpp
+)
