@@ -1,16 +1,28 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# One executable per folder of the library: linking and starting each one has a cost.
-function(weft_add_tests name)
-  add_executable(${name} ${ARGN})
+function(weft_compile_as_tests name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name} PRIVATE weft::weft GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE weft::weft GTest::gmock)
   # The work happens inside the library, so optimising the tests themselves would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   weft_enable_warnings(${name})
+endfunction()
+
+# For sources that several executables share. Those that hold tests need `kind` OBJECT, and the rest STATIC.
+function(weft_add_test_library name kind)
+  add_library(${name} ${kind} ${ARGN})
+  weft_compile_as_tests(${name})
+endfunction()
+
+# One executable per folder of the library: linking and starting each one has a cost.
+function(weft_add_tests name)
+  add_executable(${name} ${ARGN})
+  weft_compile_as_tests(${name})
+  target_link_libraries(${name} PRIVATE test_harness test_on_cpu GTest::gmock_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
+
 add_subdirectory(core)
 add_subdirectory(examples)
 add_subdirectory(io)
@@ -18,6 +30,7 @@ add_subdirectory(scripts)
 
 add_subdirectory(backends/cpu/images)
 add_subdirectory(backends/cpu/kernels)
+add_subdirectory(backends/cuda)
 add_subdirectory(budget)
 add_subdirectory(data)
 add_subdirectory(graph)

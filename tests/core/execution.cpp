@@ -1,10 +1,9 @@
 #include "core/execution.h"
 
-#include <weft/backends/cpu/isa.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
 
-#include <future>
+#include "core/tested_device.h"
 
 namespace weft::test {
 
@@ -14,7 +13,7 @@ std::string to_string(Execution execution) {
 }
 
 Device device_of(Execution execution) {
-  return execution == Execution::reference ? Device::reference() : Device::cpu();
+  return execution == Execution::reference ? Device::reference() : tested_device();
 }
 
 Function prepare(Execution execution, const Function& f) {
@@ -82,24 +81,10 @@ std::string lowered_text(const Function& f, const TensorList& inputs) {
 }
 
 void on_each_device(void (*body)()) {
-  for (const Device device : {Device::reference(), Device::cpu()}) {
+  for (const Device device : {Device::reference(), tested_device()}) {
     SCOPED_TRACE(to_string(device));
     const DeviceScope scope(device);
     body();
-  }
-}
-
-void on_each_isa(const std::function<void()>& body) {
-  using detail::cpu::Isa;
-  const Isa best = detail::cpu::active_isa();
-  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
-    if (isa > best) break;
-    detail::cpu::set_isa_limit(isa);
-    const auto traced_body = [&] {
-      SCOPED_TRACE("instruction set " + to_string(isa));
-      body();
-    };
-    EXPECT_NO_THROW(std::async(std::launch::async, traced_body).get());
   }
 }
 
