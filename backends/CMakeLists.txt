@@ -1,3 +1,5 @@
 target_sources(weft PRIVATE registry.cpp)
+target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(cpu)
+add_subdirectory(cuda)
 add_subdirectory(reference)

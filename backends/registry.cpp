@@ -1,6 +1,10 @@
 #include <weft/backends/cpu/backend.h>
+#include <weft/backends/cuda/backend.h>
 #include <weft/backends/reference/backend.h>
 #include <weft/backends/registry.h>
+
+#include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -13,15 +17,34 @@ std::atomic<Backend*>& slot_for(Device::Kind kind) {
   return slots.at(static_cast<size_t>(kind));
 }
 
+/// Looks beside this library.
+decltype(&weft_cuda_backend) load_cuda(Device device) {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&load_cuda), &own);
+  std::string path = own.dli_fname;
+  path = concat(path.substr(0, path.rfind('/') + 1), "libweft_cuda.so");
+  if (access(path.c_str(), F_OK) != 0) {
+    fail("device: ", device, " is not available: this build of Weft has no CUDA back end (", path,
+         "); install the CUDA toolkit and cuDNN and build again, or use the CPU");
+  }
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "weft_cuda_backend") : nullptr;
+  if (entry == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
+    fail("device: ", device, " is not available: ", dlerror(),
+         "; install the CUDA libraries and put them on the library path, or use the CPU");
+  }
+  return reinterpret_cast<decltype(&weft_cuda_backend)>(entry);
+}
+
 }  // namespace
 
 Backend* register_backend(Device::Kind kind, Backend* backend) { return slot_for(kind).exchange(backend); }
 
 Backend& backend_of(Device device) {
-  Backend* backend = slot_for(device.kind());
-  if (backend == nullptr)
-    fail("device: this build of Weft has no back end for ", device, "; use Device::cpu()");
-  return *backend;
+  if (Backend* backend = slot_for(device.kind())) return *backend;
+  static const auto cuda_backend = load_cuda(device);
+  return *cuda_backend(device.index());
 }
 
 }  // namespace weft::detail

@@ -4,8 +4,8 @@
 
 namespace weft::detail {
 
-/// Makes `backend` serve devices of `kind`, or none if it is null, and returns the one that did before.
-/// It must outlive every tensor and executable that it makes.
+/// Makes `backend` serve devices of `kind`, and returns the one that did before. For CUDA, null stands for
+/// the library that is loaded on demand. It must outlive every tensor and executable that it makes.
 Backend* register_backend(Device::Kind kind, Backend* backend);
 
 }  // namespace weft::detail

@@ -8,7 +8,9 @@ target_sources(weft PRIVATE
   compiler/kernel_info.cpp
   compiler/kernel_math.cpp
   compiler/kernel_ops.cpp
+  compiler/locations.cpp
   compiler/loop_builder.cpp
+  compiler/loop_operands.cpp
   compiler/lower.cpp
   compiler/plan.cpp
   compiler/program.cpp

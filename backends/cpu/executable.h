@@ -3,7 +3,7 @@
 #include <weft/backends/cpu/launch.h>
 #include <weft/core/backend.h>
 #include <weft/graph/compiler/draw.h>
-#include <weft/graph/compiler/plan.h>
+#include <weft/graph/compiler/locations.h>
 
 #include <vector>
 
@@ -22,25 +22,13 @@ class CpuExecutable final : public Executable {
   std::string draw() const override { return to_dot(plan_); }
 
  private:
-  /// An offset from one of the caller's addresses, from the arena, or from nothing.
-  struct Location {
-    static constexpr int32_t kArena = -1;
-    static constexpr int32_t kAbsolute = -2;
-
-    int32_t base;
-    intptr_t offset;
-  };
-
   struct PreparedStep {
     std::shared_ptr<const Launch> launch;
     size_t operand_count;
   };
 
-  Location locate(const View& view) const;
-
   Plan plan_;
   std::vector<Tensor> constants_;
-  int32_t argument_count_;
   size_t most_operands_ = 0;
   std::vector<PreparedStep> launches_;
   std::vector<Location> locations_;  // each step's operands in turn

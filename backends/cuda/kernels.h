@@ -41,11 +41,12 @@ struct KernelSource {
 /// The type that device code stores `dtype` as.
 std::string device_type(DType dtype);
 
-/// One of the templates in device/*.cuh, with these arguments.
+/// One of the kernels in device/*.cuh, with these template arguments.
 template <class... Arguments>
 KernelSource instance_of(std::string_view name, const Arguments&... arguments) {
   const std::vector<std::string> texts{concat(arguments)...};
-  return {std::string(name), concat("using Kernel = ", name, '<', join(texts), ">;\n")};
+  const std::string list = texts.empty() ? "" : concat('<', join(texts), '>');
+  return {std::string(name), concat("using Kernel = ", name, list, ";\n")};
 }
 
 class DeviceKernel {

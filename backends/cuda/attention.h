@@ -1,0 +1,10 @@
+#pragma once
+
+#include <weft/backends/cuda/launch.h>
+
+namespace weft::detail::cuda {
+
+/// For `attention` and `attention_backward`, whose inputs may have any strides.
+Launch prepare_attention(const Step& step, const Target& target);
+
+}  // namespace weft::detail::cuda
