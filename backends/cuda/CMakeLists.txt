@@ -18,6 +18,14 @@ add_library(weft_cuda SHARED
   backend.cpp
   control_flow.cpp
   cublas_product.cpp
+  cudnn/attention_graph.cpp
+  cudnn/convolution.cpp
+  cudnn/descriptor.cpp
+  cudnn/engines.cpp
+  cudnn/fused_attention.cpp
+  cudnn/graph.cpp
+  cudnn/plan.cpp
+  cudnn/tuning.cpp
   disk_cache.cpp
   effects.cpp
   executable.cpp

@@ -144,6 +144,7 @@ class Unfused {
 }  // namespace
 
 Launch prepare_attention(const Step& step, const Target& target) {
+  if (std::optional<Launch> fused = prepare_fused_attention(step, target)) return std::move(*fused);
   Unfused unfused(step, target);
   return step.op->id == Op::attention ? unfused.forward() : unfused.backward();
 }

@@ -55,6 +55,9 @@ Launch prepare(const Step& step, const Target& target) {
   if (step.kernel) return prepare_loop(step, target);
   switch (step.op->id) {
     case Op::matmul: return prepare_matmul(step, target);
+    case Op::conv:
+    case Op::conv_data_gradient:
+    case Op::conv_weight_gradient: return prepare_convolution(step, target);
     case Op::gather: return prepare_gather(step, target);
     case Op::scatter_add:
     case Op::scatter: return prepare_scatter(step, target);
