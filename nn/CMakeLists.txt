@@ -8,6 +8,7 @@ target_sources(weft PRIVATE
   key_value_cache.cpp
   linear.cpp
   losses.cpp
+  metrics.cpp
   normalization.cpp
   params.cpp
   recurrent.cpp

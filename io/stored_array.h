@@ -1,0 +1,37 @@
+#pragma once
+
+#include <weft/core/function_ref.h>
+#include <weft/core/tensor.h>
+
+#include <bit>
+#include <optional>
+#include <span>
+#include <string_view>
+
+// What the readers of arrays and images share. Errors give the cause alone.
+namespace weft::detail {
+
+/// How a file stores one element.
+struct StoredElement {
+  char kind;  // NumPy's letter: b, u, i or f
+  int64_t size;
+  std::endian order;
+
+  /// What it is read as, if Weft can read it.
+  std::optional<DType> dtype() const;
+};
+
+/// Throws if there are too many to count.
+int64_t stored_bytes(const Shape& shape, const StoredElement& element);
+
+/// Throws unless the file has exactly the bytes that `shape` needs.
+void require_stored_bytes(const Shape& shape, const StoredElement& element, int64_t available);
+
+/// A tensor of the elements that `read` supplies, as they are stored.
+Tensor read_elements(const Shape& shape, const StoredElement& element,
+                     FunctionRef<void(std::span<std::byte>)> read);
+
+/// Throws "it is a zip archive, not `expected`" or the like, going by the first bytes of a file.
+[[noreturn]] void fail_wrong_format(std::string_view start, std::string_view expected);
+
+}  // namespace weft::detail
