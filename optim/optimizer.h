@@ -4,9 +4,13 @@
 #include <weft/optim/transformation.h>
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
 namespace weft {
+namespace detail {
+struct OptimizerLayout;
+}
 
 /// What an optimizer keeps between steps.
 struct OptimizerState : Variable {
@@ -16,7 +20,7 @@ struct OptimizerState : Variable {
 /// A transformation together with its state for one model.
 ///
 /// It is a module, so it is passed to `jit`, cloned and saved like one. Its leaves are `count` and
-/// `slots.<link>.<parameter>.<slot>`, such as `slots.0.up.weight.m`. It holds no reference to the model.
+/// `slots.<rule>.<parameter>.<slot>`, such as `slots.adam.up.weight.m`. It holds no reference to the model.
 class Optimizer {
  public:
   /// Trains the `Param`s of `model` that `filter` chooses. The others get no slots and never change.
@@ -28,28 +32,48 @@ class Optimizer {
   /// One step. `grads` must hold a gradient for exactly the parameters that are trained.
   template <class Model>
   void update(const Model& model, const State& grads) const {
-    update(detail::tree_ref(model), grads);
+    update(detail::tree_ref(model), grads, Tensor());
   }
 
-  /// How many updates have been completed: i32, of shape [].
+  /// The same, for gradients that are the mean over `examples`, a number of shape [] such as the count of
+  /// tokens that are not padding. `optim::accumulate` weights them by it.
+  template <class Model>
+  void update(const Model& model, const State& grads, const Tensor& examples) const {
+    update(detail::tree_ref(model), grads, checked_examples(examples));
+  }
+  template <class Model>
+  void update(const Model& model, const State& grads, double examples) const {
+    update(detail::tree_ref(model), grads, checked_examples(examples));
+  }
+
+  /// How many updates have been completed: i32, of shape []. Those that a gate held back do not count.
   Tensor count() const { return count_.value(); }
+
+  /// The slots of the rule called `rule`, with `slots.<rule>.` left off their paths.
+  State slots(std::string_view rule) const;
+
+  /// The value that the next update will use for the `optim::Hyper` fields called `name`, such as
+  /// "learning_rate" or "b1". Throws if there is none, or several that differ.
+  double hyper(std::string_view name) const;
+  /// Sets them between steps, in place of their number, tensor or schedule. Nothing is compiled again, unless
+  /// it was a schedule.
+  void set_hyper(std::string_view name, double value);
 
   using WeftSelfReflecting = Optimizer;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Optimizer weft_rebuild(detail::Rebuilder& rebuilder) const;
 
  private:
-  struct Layout;
-  class Update;
-
   Optimizer(detail::TreeRef model, const optim::Transformation& transformation, const Filter& filter);
   Optimizer(const Optimizer& original, detail::Rebuilder& rebuilder);
-  void update(detail::TreeRef model, const State& grads) const;
+  void update(detail::TreeRef model, const State& grads, const Tensor& examples) const;
+  static Tensor checked_examples(const Tensor& examples);
+  Tensor checked_examples(double examples) const;
 
   optim::Transformation transformation_;
   OptimizerState count_;
   std::vector<OptimizerState> slots_;
-  std::shared_ptr<const Layout> layout_;
+  std::shared_ptr<const detail::OptimizerLayout> layout_;
 };
 
 }  // namespace weft

@@ -2,13 +2,15 @@
 #include <weft/core/ops.h>
 #include <weft/optim/rules.h>
 
-#include <cmath>
-
 namespace weft::optim {
 namespace {
 
-using detail::require_decay_rate;
-using detail::require_nonnegative;
+constexpr auto kNonnegative = Hyper::Range::nonnegative;
+
+Tensor rms(const Tensor& x) { return sqrt(mean(square(x))); }
+
+/// What brings `size` down to `limit`. It is 1 for a NaN, which so stays in the tensor that it came from.
+Tensor shrinkage(const Tensor& size, const Tensor& limit) { return where(size > limit, limit / size, 1); }
 
 struct ScaleByLearningRate {
   Hyper learning_rate;
@@ -18,16 +20,52 @@ struct ScaleByLearningRate {
   }
 };
 
+struct SetToZero {
+  static Tensor update(const Tensor& grad, const Step& /*step*/) { return zeros_like(grad); }
+};
+
 struct ClipByGlobalNorm {
   Hyper max_norm;
 
-  State update(const State& grads, const State& /*params*/, const Tensor& count) const {
+  State update(const State& grads, const TreeStep& step) const {
     const Tensor norm = global_norm(grads);
-    const Tensor limit = max_norm.at(count, norm.dtype());
-    const Tensor scale = where(norm <= limit, 1, limit / norm);
+    const Tensor scale = shrinkage(norm, max_norm.at(step.count, norm.dtype()));
     State clipped;
     for (const auto& [path, grad] : grads) clipped.set(path, grad * cast(scale, grad.dtype()));
     return clipped;
+  }
+};
+
+struct ClipByValue {
+  Hyper max_value;
+
+  Tensor update(const Tensor& grad, const Step& step) const {
+    const Tensor limit = max_value.at(step.count, grad.dtype());
+    return clip(grad, -limit, limit);
+  }
+};
+
+struct ClipByRms {
+  Hyper max_rms;
+
+  Tensor update(const Tensor& grad, const Step& step) const {
+    return grad * shrinkage(rms(grad), max_rms.at(step.count, grad.dtype()));
+  }
+};
+
+struct ScaleByTrustRatio {
+  static Tensor update(const Tensor& grad, const Step& step) {
+    const Tensor grad_norm = sqrt(sum(square(grad)));
+    const Tensor param_norm = sqrt(sum(square(step.param)));
+    return grad * where((grad_norm == 0) | (param_norm == 0), 1, param_norm / grad_norm);
+  }
+};
+
+struct ScaleByParameterRms {
+  double min_scale;
+
+  Tensor update(const Tensor& grad, const Step& step) const {
+    return grad * maximum(rms(step.param), min_scale);
   }
 };
 
@@ -41,56 +79,16 @@ struct AddDecayedWeights {
   }
 };
 
-struct Momentum {
-  double decay;
-  bool nesterov;
-
-  struct Slots {
-    Tensor velocity;
-  };
-  static Slots init(const Tensor& param) { return {zeros_like(param)}; }
-
-  Tensor update(const Tensor& grad, Slots& slots, const Step& /*step*/) const {
-    slots.velocity = decay * slots.velocity + grad;
-    return nesterov ? grad + decay * slots.velocity : slots.velocity;
-  }
-};
-
-struct ScaleByAdam {
-  double b1;
-  double b2;
-  double eps;
-
-  struct Slots {
-    Tensor m;
-    Tensor v;
-  };
-  static Slots init(const Tensor& param) { return {zeros_like(param), zeros_like(param)}; }
-
-  Tensor update(const Tensor& grad, Slots& slots, const Step& step) const {
-    slots.m = b1 * slots.m + (1 - b1) * grad;
-    slots.v = b2 * slots.v + (1 - b2) * square(grad);
-    // 1 / (1 - beta^t). Subtracting from 1 in f32 would keep only four digits of it for beta = 0.999.
-    const Tensor t = cast(step.count + 1, grad.dtype());
-    const auto correction = [&](double beta) { return -1 / expm1(t * std::log(beta)); };
-    const Tensor spread = sqrt(slots.v * correction(b2)) + eps;
-    return slots.m * correction(b1) / spread;
-  }
-};
-
-const Hyper& nonnegative(std::string_view op, std::string_view field, const Hyper& hyper) {
-  if (const auto number = hyper.number()) require_nonnegative(op, field, *number);
-  return hyper;
-}
-
 }  // namespace
 
 Transformation scale_by_learning_rate(const Hyper& rate) {
-  return per_tensor(ScaleByLearningRate{nonnegative("optim", "learning_rate", rate)});
+  return per_tensor(ScaleByLearningRate{rate.within(kNonnegative, "optim", "learning_rate")});
 }
 
+Transformation set_to_zero() { return per_tensor(SetToZero{}); }
+
 Transformation clip_by_global_norm(const Hyper& max_norm) {
-  return whole_tree(ClipByGlobalNorm{nonnegative("clip_by_global_norm", "max_norm", max_norm)});
+  return whole_tree(ClipByGlobalNorm{max_norm.within(kNonnegative, "clip_by_global_norm", "max_norm")});
 }
 
 Tensor global_norm(const State& tensors) {
@@ -102,21 +100,24 @@ Tensor global_norm(const State& tensors) {
   return squares.defined() ? sqrt(squares) : zeros({});
 }
 
+Transformation clip_by_value(const Hyper& max_value) {
+  return per_tensor(ClipByValue{max_value.within(kNonnegative, "clip_by_value", "max_value")});
+}
+
+Transformation clip_by_rms(const Hyper& max_rms) {
+  return per_tensor(ClipByRms{max_rms.within(kNonnegative, "optim", "max_rms")});
+}
+
+Transformation scale_by_trust_ratio() { return per_tensor(ScaleByTrustRatio{}); }
+
+Transformation scale_by_parameter_rms(double min_scale) {
+  detail::require_nonnegative("optim", "min_scale", min_scale);
+  return per_tensor(ScaleByParameterRms{min_scale});
+}
+
 Transformation add_decayed_weights(const WeightDecayOptions& options) {
   return per_tensor(
-      AddDecayedWeights{nonnegative("optim", "weight_decay", options.rate), options.decay_vectors});
-}
-
-Transformation momentum(const MomentumOptions& options) {
-  require_decay_rate("optim", "momentum", options.decay);
-  return per_tensor(Momentum{options.decay, options.nesterov});
-}
-
-Transformation scale_by_adam(const AdamMomentOptions& options) {
-  require_decay_rate("optim", "b1", options.b1);
-  require_decay_rate("optim", "b2", options.b2);
-  require_nonnegative("optim", "eps", options.eps);
-  return per_tensor(ScaleByAdam{options.b1, options.b2, options.eps});
+      AddDecayedWeights{options.rate.within(kNonnegative, "optim", "weight_decay"), options.decay_vectors});
 }
 
 }  // namespace weft::optim

@@ -2,6 +2,8 @@
 #include <weft/core/ops.h>
 #include <weft/optim/schedules.h>
 
+#include <algorithm>
+#include <cmath>
 #include <numbers>
 
 namespace weft::optim {
@@ -9,6 +11,12 @@ namespace {
 
 void require_steps(std::string_view op, std::string_view field, int64_t steps) {
   if (steps < 0) fail(op, ": ", field, " is ", steps, ", but must be 0 or more");
+}
+
+void require_ramp(std::string_view op, const RampOptions& ramp) {
+  detail::require_nonnegative(op, "start", ramp.start);
+  detail::require_nonnegative(op, "end", ramp.end);
+  require_steps(op, "steps", ramp.steps);
 }
 
 /// From 0 at count 0 to 1 at `steps`. A ramp of no steps is over at once.
@@ -24,15 +32,51 @@ Tensor blend(const RampOptions& ramp, const Tensor& share_of_end) {
 
 }  // namespace
 
+Schedule constant_schedule(double value) {
+  detail::require_nonnegative("constant_schedule", "value", value);
+  return [value](const Tensor& count) { return full_like(count, value, DType::f32); };
+}
+
 Schedule linear_schedule(const RampOptions& options) {
-  require_steps("linear_schedule", "steps", options.steps);
+  require_ramp("linear_schedule", options);
   return [options](const Tensor& count) { return blend(options, progress(count, options.steps)); };
 }
 
 Schedule cosine_schedule(const RampOptions& options) {
-  require_steps("cosine_schedule", "steps", options.steps);
+  require_ramp("cosine_schedule", options);
   return [options](const Tensor& count) {
     return blend(options, 0.5 - 0.5 * cos(std::numbers::pi * progress(count, options.steps)));
+  };
+}
+
+Schedule exponential_schedule(const ExponentialOptions& options) {
+  constexpr std::string_view kOp = "exponential_schedule";
+  require_ramp(kOp, {options.start, options.end});
+  detail::require_size(kOp, "steps", options.steps);
+  detail::require_positive(kOp, "factor", options.factor);
+  detail::require_fraction(kOp, "factor", options.factor);
+  return [options](const Tensor& count) {
+    const Tensor periods = options.staircase ? cast(floor_divide(count, options.steps), DType::f32)
+                                             : cast(count, DType::f32) / options.steps;
+    return maximum(options.start * exp(periods * std::log(options.factor)), options.end);
+  };
+}
+
+Schedule join_schedules(std::vector<Schedule> schedules, std::vector<int64_t> boundaries) {
+  if (schedules.size() != boundaries.size() + 1) {
+    fail("join_schedules: got ", schedules.size(), " schedules and ", boundaries.size(),
+         " boundaries, but needs one boundary between each schedule and the next");
+  }
+  if (!std::ranges::is_sorted(boundaries) || (!boundaries.empty() && boundaries.front() < 0)) {
+    fail("join_schedules: the boundaries are ", detail::join(boundaries), ", but must rise from 0 or more");
+  }
+  if (!std::ranges::all_of(schedules, [](const Schedule& schedule) { return schedule != nullptr; }))
+    fail("join_schedules: a schedule is empty; pass functions from the step count to a value");
+  return [parts = std::move(schedules), starts = std::move(boundaries)](const Tensor& count) {
+    Tensor value = parts.front()(count);
+    for (size_t i = 0; i < starts.size(); ++i)
+      value = where(count < starts[i], value, parts[i + 1](maximum(count - starts[i], 0)));
+    return value;
   };
 }
 
@@ -45,7 +89,8 @@ Schedule warmup(int64_t steps, Schedule then) {
 }
 
 Schedule warmup(int64_t steps, double then) {
-  return warmup(steps, [then](const Tensor& count) { return full_like(count, then, DType::f32); });
+  detail::require_nonnegative("warmup", "then", then);
+  return warmup(steps, constant_schedule(then));
 }
 
 Schedule warmup_cosine(const WarmupCosineOptions& options) {

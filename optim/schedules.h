@@ -3,9 +3,12 @@
 #include <weft/optim/hyper.h>
 
 #include <cstdint>
+#include <vector>
 
-// Each stays at its last value once its steps are over. The first update has count 0.
+// The first update has count 0. A ramp stays at its last value once its steps are over.
 namespace weft::optim {
+
+Schedule constant_schedule(double value);
 
 struct RampOptions {
   double start = 0;
@@ -18,6 +21,23 @@ Schedule linear_schedule(const RampOptions& options);
 
 /// Half a cosine wave from `start` to `end` (Loshchilov and Hutter, "SGDR", 2017).
 Schedule cosine_schedule(const RampOptions& options);
+
+struct ExponentialOptions {
+  double start = 0;
+  /// What the value is multiplied by over every `steps` steps: above 0, and at most 1.
+  double factor = 1;
+  int64_t steps = 1;
+  /// Falls only once every `steps` steps, rather than a little on each.
+  bool staircase = false;
+  /// It falls no further than this.
+  double end = 0;
+};
+
+/// max(start * factor^(count / steps), end).
+Schedule exponential_schedule(const ExponentialOptions& options);
+
+/// `schedules[i + 1]` takes over at count `boundaries[i]`, and runs from its own count 0.
+Schedule join_schedules(std::vector<Schedule> schedules, std::vector<int64_t> boundaries);
 
 /// A straight line from 0 to the first value of `then` over `steps`, after which `then` runs from its own
 /// count 0.

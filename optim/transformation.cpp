@@ -1,38 +1,86 @@
 #include <weft/optim/transformation.h>
 
-#include <algorithm>
+#include <map>
 
-namespace weft {
+namespace weft::optim {
+namespace {
 
-void detail::store_slots(TreeRef updated, std::span<Tensor> slots) {
-  const std::vector<Tensor> tensors = tensors_of(updated);
-  if (tensors.size() != slots.size()) {
-    fail("per_tensor: init made ", slots.size(), " slots, but update left ", tensors.size(),
-         "; give every slot a value in init, and keep them all");
+using detail::Link;
+
+/// Is given what no group of a partition chose.
+struct Ungrouped {
+  static State init(const State& params) {
+    fail("partition: no group chooses \"", params.begin()->path,
+         "\"; end with a group for `everything`, or freeze it with the Optimizer's filter");
   }
-  std::ranges::copy(tensors, slots.begin());
+  static State update(const State& grads, State& /*slots*/, const TreeStep& /*step*/) { return grads; }
+};
+
+std::vector<Link> masked_links(std::string_view who, const Filter& filter,
+                               const Transformation& transformation) {
+  std::vector<Link> links = transformation.links();
+  for (Link& link : links) {
+    if (link.tree_rule() != nullptr && link.tree_rule()->is_gate()) {
+      fail(who, ": ", link.name, " decides for the whole model whether there is an update; chain it before ",
+           who);
+    }
+    link.masks.push_back(filter);
+  }
+  return links;
 }
 
-namespace optim {
+}  // namespace
+
+Transformation::Transformation(std::vector<Link> links) : links_(std::move(links)) {
+  std::map<std::string, int> uses;
+  for (const Link& link : links_) {
+    const std::string name = link.group + link.name;
+    labels_.push_back(
+        {.segment = detail::numbered(name, ++uses[name]),
+         .selection = detail::concat(detail::join(link.masks), '-', detail::join(link.exclusions))});
+  }
+}
 
 void Transformation::weft_walk(detail::Visitor& visitor, const detail::Path& path) const {
   visitor.integer("length", std::ssize(links_), path);
-  for (int64_t position = 0; const auto& link : links_) link->walk(visitor, detail::Path(path, position++));
+  for (size_t i = 0; i < links_.size(); ++i) {
+    const detail::Path link_path(path, labels_[i].segment);
+    visitor.text(labels_[i].segment, link_path);
+    visitor.text(labels_[i].selection, link_path);
+    links_[i].rule->walk(visitor, link_path);
+  }
 }
 
 Transformation Transformation::weft_rebuild(detail::Rebuilder& rebuilder) const {
-  Links copies;
-  copies.reserve(links_.size());
-  for (const auto& link : links_) copies.push_back(link->rebuild(rebuilder));
-  return Transformation(std::move(copies));
+  Transformation copy = *this;
+  for (Link& link : copy.links_) link.rule = link.rule->rebuild(rebuilder);
+  return copy;
 }
 
 Transformation chain(const std::vector<Transformation>& parts) {
-  Transformation::Links links;
+  std::vector<Link> links;
   for (const Transformation& part : parts)
     links.insert(links.end(), part.links().begin(), part.links().end());
   return Transformation(std::move(links));
 }
 
-}  // namespace optim
-}  // namespace weft
+Transformation masked(const Filter& filter, const Transformation& transformation) {
+  return Transformation(masked_links("masked", filter, transformation));
+}
+
+Transformation partition(const std::vector<ParameterGroup>& groups) {
+  std::vector<Link> links = whole_tree(Ungrouped{}).links();
+  std::vector<Filter> taken;
+  for (const auto& [filter, transformation, name] : groups) {
+    for (Link& link : masked_links("partition", filter, transformation)) {
+      link.exclusions.insert(link.exclusions.end(), taken.begin(), taken.end());
+      if (!name.empty()) link.group = detail::concat(name, '.', link.group);
+      links.push_back(std::move(link));
+    }
+    taken.push_back(filter);
+  }
+  links.front().exclusions = std::move(taken);
+  return Transformation(std::move(links));
+}
+
+}  // namespace weft::optim

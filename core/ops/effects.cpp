@@ -1,6 +1,8 @@
+#include <weft/core/checks.h>
 #include <weft/core/elements.h>
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/effects.h>
+#include <weft/core/ops/fail_if.h>
 
 #include <algorithm>
 #include <cmath>
@@ -53,6 +55,14 @@ void detail::perform_effect(Op op, const Attrs& attrs, TypeSpan types,
 
 void debug_print(std::string_view label, const std::vector<Tensor>& tensors) {
   apply_op(def_of(Op::print), tensors, MessageAttrs{std::string(label)});
+}
+
+void fail_if(const Tensor& condition, std::string_view message) {
+  require_defined("fail_if", "the condition", condition);
+  if (condition.dtype() != DType::bool_)
+    fail("fail_if: the condition is ", condition.dtype(), ", but must be bool; compare it with something");
+  const Tensor flag = where(condition, full_like(condition, std::nan(""), DType::f32), 0);
+  apply_op(def_of(Op::check_nan), std::span(&flag, 1), MessageAttrs{std::string(message)});
 }
 
 }  // namespace weft

@@ -30,6 +30,18 @@ constexpr std::array kRecipes{
              return optim::adamw(
                  {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
            }},
+    Recipe{"adagrad", 1e-2, [](const Hyper& rate) { return optim::adagrad({.learning_rate = rate}); }},
+    Recipe{"rmsprop", 1e-3, [](const Hyper& rate) { return optim::rmsprop({.learning_rate = rate}); }},
+    Recipe{"adafactor", 2e-2, [](const Hyper& rate) { return optim::adafactor({.learning_rate = rate}); }},
+    Recipe{"lion", 3e-4,
+           [](const Hyper& rate) {
+             return optim::lion({.learning_rate = rate, .weight_decay = 0.3, .decay_vectors = false});
+           }},
+    Recipe{"lamb", 2e-2,
+           [](const Hyper& rate) {
+             return optim::lamb(
+                 {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
+           }},
 };
 
 const Recipe& recipe_of(std::string_view name) {

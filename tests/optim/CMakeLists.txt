@@ -1,4 +1,8 @@
 weft_add_tests(optim_tests
+  hyper_test.cpp
   optimizer_test.cpp
-  rules_test.cpp
+  peers_test.cpp
+  pieces_test.cpp
 )
+set_source_files_properties(peers_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_PEER_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/peers.safetensors")

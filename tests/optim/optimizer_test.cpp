@@ -1,14 +1,12 @@
+#include <weft/core/ops/fail_if.h>
+#include <weft/graph/inspect/profile.h>
+#include <weft/graph/transforms/control_flow.h>
 #include <weft/graph/transforms/grad.h>
-#include <weft/graph/transforms/jit.h>
 #include <weft/io/safetensors.h>
-#include <weft/optim/optimizer.h>
-#include <weft/optim/optimizers.h>
-#include <weft/optim/rules.h>
 #include <weft/optim/schedules.h>
 
-#include "graph/models.h"
 #include "io/files.h"
-#include "support/matchers.h"
+#include "optim/training.h"
 
 namespace weft::test {
 namespace {
@@ -16,30 +14,69 @@ namespace {
 using namespace optim;
 using testing::ElementsAre;
 
-/// Both parameters have the gradient [1, 1].
-void train(const Affine& model, const Optimizer& optimizer) {
-  optimizer.update(model, grad(model, [&] { return sum(model(ones({2}))); }));
+/// How often kernels whose names hold `part` were launched on `shape`.
+int64_t launches(const Profile& profile, std::string_view part, std::string_view shape) {
+  int64_t total = 0;
+  for (const Profile::Row& row : profile.rows) {
+    if (row.name.find(part) != std::string::npos && row.shapes.find(shape) != std::string::npos)
+      total += row.calls;
+  }
+  return total;
 }
 
-TEST(Optimizer, NamesSlotsByLinkAndParameter) {
+TEST(Optimizer, NamesSlotsByRuleAndParameter) {
   const Affine model;
 
-  EXPECT_THAT(
-      paths_in(state(Optimizer(model, chain(clip_by_global_norm(1.0), adamw())))),
-      ElementsAre("count", "slots.1.weight.m", "slots.1.weight.v", "slots.1.bias.m", "slots.1.bias.v"));
+  EXPECT_THAT(paths_in(state(Optimizer(model, chain(clip_by_global_norm(1.0), adamw())))),
+              ElementsAre("count", "slots.adam.weight.m", "slots.adam.weight.v", "slots.adam.bias.m",
+                          "slots.adam.bias.v"));
   EXPECT_EQ(paths_in(state(Optimizer(model, sgd({.momentum = 0.9})))),
             paths_in(state(Optimizer(model, sgd({.momentum = 0.9, .weight_decay = 0.1})))));
 }
 
-TEST(Optimizer, LeavesFrozenParametersWithoutSlotsOrDecay) {
-  const Affine model;
-  const Optimizer optimizer(model, adamw({.learning_rate = 0.1, .weight_decay = 0.1}), path("bias"));
+TEST(Optimizer, NumbersARuleThatIsUsedTwiceAndTakesTheNameThatItIsGiven) {
+  struct KeepsOne {
+    static Tensor init(const Tensor& param) { return param; }
+    static Tensor update(const Tensor& grad, Tensor& /*slot*/, const Step& /*step*/) { return grad; }
+  };
+  const Transformation rules =
+      chain(per_tensor(KeepsOne{}), per_tensor(KeepsOne{}), per_tensor(KeepsOne{}, "mine"));
 
-  optimizer.update(model, {{"bias", ones({2})}});
+  EXPECT_THAT(paths_in(state(Optimizer(Affine(), rules, path("bias")))),
+              ElementsAre("count", "slots.keeps_one.bias", "slots.keeps_one_2.bias", "slots.mine.bias"));
+  EXPECT_ERROR(per_tensor(KeepsOne{}, "a.b"), "\"a.b\"", "dot");
+}
 
-  EXPECT_THAT(paths_in(state(optimizer)), ElementsAre("count", "slots.0.bias.m", "slots.0.bias.v"));
-  EXPECT_THAT(model.weight.value(), HasValues({2, 3}, kExact));
-  EXPECT_THAT(model.bias.value(), HasValues({9.8, 19.7}));
+TEST(Optimizer, GivesFrozenParametersNoSlotsDecayOrGradientWork) {
+  struct Tagger {
+    Param embedding{full({4, 3}, 0.5)};
+    Param head{full({7, 3}, 0.25)};
+  };
+  const Tagger model;
+  const Filter trained = path("embedding");
+  const Optimizer optimizer(model, adamw({.learning_rate = 0.01, .weight_decay = 0.1}), trained);
+  const auto step = jit([&](const Tensor& ids) {
+    const auto loss = [&] { return sum(linear(model.embedding.value()[ids], model.head.value())); };
+    optimizer.update(model, grad(model, trained, loss));
+  });
+  double expected = 0.5;
+
+  for (int i = 0; i < 10; ++i) {
+    step(arange(4));
+    expected -= 0.01 * (1 + 0.1 * expected);
+  }
+
+  EXPECT_THAT(model.head.value(), IsExactly(full({7, 3}, 0.25)));
+  EXPECT_THAT(model.embedding.value(), IsClose(full({4, 3}, expected)));
+  EXPECT_THAT(paths_in(state(optimizer)),
+              ElementsAre("count", "slots.adam.embedding.m", "slots.adam.embedding.v"));
+  // Even before dead code is dropped, only the forward product and the one back to the embedding are there.
+  const std::string graph = to_string(step.trace(arange(4)));
+  int products = 0;
+  for (const std::string_view op : {"= matmul", "= linear"}) {
+    for (size_t at = graph.find(op); at != std::string::npos; at = graph.find(op, at + 1)) ++products;
+  }
+  EXPECT_EQ(products, 2) << graph;
 }
 
 TEST(Optimizer, KeepsF32SlotsForSixteenBitParameters) {
@@ -50,37 +87,33 @@ TEST(Optimizer, KeepsF32SlotsForSixteenBitParameters) {
     optimizer.update(model, {{"0", cast(tensor<float>({0, 1}), dtype)}});
 
     EXPECT_THAT(model[0].value(), IsTensor(dtype, {2}, {1, 0.75}, kExact));
-    EXPECT_THAT(state(optimizer).at("slots.0.0.v"), IsTensor(DType::f32, {2}, {0, 0.001}));
+    EXPECT_THAT(state(optimizer).at("slots.adam.0.v"), IsTensor(DType::f32, {2}, {0, 0.001}));
   }
 }
 
-TEST(Optimizer, NewHyperparametersCompileNothing) {
-  const auto step = jit(train);
+TEST(Optimizer, CountsAndSmallStepsSurviveSixteenBitArithmetic) {
+  const Param weight(number(1));
+  const Optimizer optimizer(weight, adam());
+  const auto step = jit([&] {
+    optimizer.update(weight, grad(weight, [&] { return cast(weight.value(), DType::bf16) * 0.1; }));
+  });
 
-  for (const double value : {0.0, 0.5, 0.9}) {
-    const Affine model;
-    step(model,
-         Optimizer(model, adamw({.learning_rate = value, .b1 = value, .b2 = 0.5, .weight_decay = 0.5})));
-    EXPECT_THAT(model.weight.value(), HasValues({2 - value * 2, 3 - value * 2.5}));
-  }
-  EXPECT_EQ(step.stats().compiles, 1);
+  for (int i = 0; i < 1000; ++i) step();
+
+  EXPECT_THAT(optimizer.count(), IsTensor(DType::i32, {}, {1000}));
+  EXPECT_THAT(weight.value(), IsTensor(DType::f32, {}, {0}, Tolerance{1e-3}));
 }
 
-TEST(Optimizer, ATensorHyperparameterIsItsOwnAndChangesWithoutTracing) {
-  const Affine model;
-  const Transformation shared = scale_by_learning_rate(number(1));
-  Optimizer changed(model, shared);
-  Optimizer other(model, shared);
-  const auto step = jit(train);
+TEST(Optimizer, AdamwIsOneLoopForEachParameterAndWritesInPlace) {
+  std::vector<Param> model;
+  for (int i = 0; i < 5; ++i) model.emplace_back(ones({96, 70}));
+  const Optimizer optimizer(model, adamw({.learning_rate = warmup_cosine({0.1, 5, 20})}));
+  const State grads = state(clone(model));
+  const auto step = jit([&] { optimizer.update(model, grads); });
+  step();
 
-  update(changed, {{"transformation.0.learning_rate", number(0.25)}});
-  step(model, other);
-  step(model, changed);
-  update(changed, {{"transformation.0.learning_rate", number(0.125)}});
-  step(model, changed);
-
-  EXPECT_THAT(model.weight.value(), HasValues({2 - 1.375, 3 - 1.375}));
-  EXPECT_EQ(step.stats().traces, 2);
+  EXPECT_EQ(launches(profile(step), "", "96, 70"), 5);
+  EXPECT_LT(step.stats().arena_bytes, 96 * 70 * 4);
 }
 
 using Checkpoint = InTemporaryFolder;
@@ -146,8 +179,8 @@ TEST(PerTensor, KeepsSlotsAndSeesTheParameterAndTheCount) {
   jit(train)(model, optimizer);
   train(model, optimizer);
 
-  EXPECT_THAT(state(optimizer).at("slots.0.weight.0"), HasValues({2 + 2 + 3 + 4, 3 + 3 + 4 + 5}));
-  EXPECT_THAT(state(optimizer).at("slots.0.bias.1"), HasValues({0 + 1 + 2}));
+  EXPECT_THAT(state(optimizer).at("slots.custom.weight.0"), HasValues({2 + 2 + 3 + 4, 3 + 3 + 4 + 5}));
+  EXPECT_THAT(state(optimizer).at("slots.custom.bias.1"), HasValues({0 + 1 + 2}));
 }
 
 TEST(PerTensor, IsTracedOncePerDistinctShape) {
@@ -164,6 +197,39 @@ TEST(PerTensor, IsTracedOncePerDistinctShape) {
   EXPECT_EQ(traces, 2);
 }
 
+TEST(PerTensor, RunsOnlyTheBranchThatIsTaken) {
+  const Custom rule{[](const Tensor& grad, Custom::Slots& slots, const Step& step) {
+    slots[0] = cond(remainder(step.count, 4) == 0, [&] { return tanh(grad); }, [&] { return slots[0]; });
+    return slots[0];
+  }};
+  const Affine model;
+  const Optimizer optimizer(model, per_tensor(rule));
+  const auto step = jit([&](const State& grads) { optimizer.update(model, grads); });
+
+  const Profile eight_steps = profile([&] {
+    for (int i = 0; i < 8; ++i) step(affine_grads(i, 0));
+  });
+
+  EXPECT_EQ(launches(eight_steps, "tanh", ""), 2 * 2);
+  EXPECT_THAT(model.weight.value(), HasValues({2 + 4 * std::tanh(4), 3 + 4 * std::tanh(4)}));
+}
+
+TEST(PerTensor, MayRefuseAStepWhichThenChangesNothing) {
+  const Custom rule{[](const Tensor& grad, Custom::Slots&, const Step&) {
+    fail_if(grad > 5, "too steep");
+    return grad;
+  }};
+  const Affine model;
+  const Optimizer optimizer(model, per_tensor(rule));
+  const auto step = jit([&](const State& grads) { optimizer.update(model, grads); });
+
+  step(affine_grads(1, 5));
+
+  EXPECT_TRUE(throws<ValueError>([&] { step(affine_grads(1, 6)); }, {"too steep"}));
+  EXPECT_THAT(model.weight.value(), HasValues({3, 4}, kExact));
+  EXPECT_ERROR(fail_if(number(1), ""), "fail_if", "must be bool");
+}
+
 TEST(PerTensor, MustKeepTheTypesOfItsUpdateAndSlots) {
   const Affine model;
   const auto run = [&](decltype(Custom::body) body) {
@@ -174,15 +240,15 @@ TEST(PerTensor, MustKeepTheTypesOfItsUpdateAndSlots) {
   const auto grows = [](const Tensor& g, Custom::Slots& slots, const Step&) { return slots.emplace_back(g); };
 
   EXPECT_ERROR(run(reduces), "\"weight\"", "shape []", "[2]");
-  EXPECT_ERROR(run(widens), "\"slots.0.weight.1\"", "from f32[] to f32[2]");
+  EXPECT_ERROR(run(widens), "\"slots.custom.weight.1\"", "from f32[] to f32[2]");
   EXPECT_ERROR(run(grows), "init made 2 slots", "left 3");
 }
 
 TEST(WholeTree, SeesEveryPathBetweenPerTensorRules) {
   struct Crossed {
     bool forgets_bias;
-    State update(const State& grads, const State& params, const Tensor& /*count*/) const {
-      State updates{{"weight", grads.at("bias") * params.at("bias")}};
+    State update(const State& grads, const TreeStep& step) const {
+      State updates{{"weight", grads.at("bias") * step.params.at("bias")}};
       if (!forgets_bias) updates.set("bias", grads.at("weight"));
       return updates;
     }
@@ -195,6 +261,29 @@ TEST(WholeTree, SeesEveryPathBetweenPerTensorRules) {
   EXPECT_ERROR(train(model, Optimizer(model, whole_tree(Crossed{true}))), "whole_tree", "\"bias\"");
   EXPECT_THAT(model.weight.value(), HasValues({2 + 60, 3 + 120}));
   EXPECT_THAT(model.bias.value(), HasValues({10 + 6, 20 + 6}));
+}
+
+TEST(WholeTree, KeepsSlotsAndMayHoldAnUpdateBack) {
+  struct OnlyNewLows {
+    struct Slots {
+      Tensor lowest;
+    };
+    static Slots init(const State& /*params*/) { return {number(100)}; }
+    static Gated update(const State& grads, Slots& slots, const TreeStep& /*step*/) {
+      const Tensor is_lower = global_norm(grads) < slots.lowest;
+      slots.lowest = minimum(slots.lowest, global_norm(grads));
+      return {grads, is_lower};
+    }
+  };
+  const Affine model;
+  const Optimizer optimizer(model, chain(whole_tree(OnlyNewLows{}), sgd({.learning_rate = 1.0})));
+  const auto step = jit([&](const State& grads) { optimizer.update(model, grads); });
+
+  for (const double g : {4, 5, 1, 2}) step(affine_grads(g, g));
+
+  EXPECT_THAT(model.bias.value(), HasValues({10 - 4 - 1, 20 - 4 - 1}));
+  EXPECT_THAT(state(optimizer).at("slots.only_new_lows.lowest"), HasValues({2}));
+  EXPECT_THAT(optimizer.count(), HasValues({2}));
 }
 
 }  // namespace

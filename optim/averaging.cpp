@@ -1,0 +1,38 @@
+#include <weft/core/ops.h>
+#include <weft/optim/averaging.h>
+
+namespace weft::optim {
+namespace {
+
+struct Average {
+  Hyper average_decay;
+  int64_t start;
+
+  static Tensor init(const Tensor& param) { return param; }
+
+  Tensor update(const Tensor& change, Tensor& average, const Step& step) const {
+    const Tensor terms = cast(maximum(step.count + 1 - start, 1), change.dtype());
+    const Tensor share = maximum(average_decay.complement_at(step.count, change.dtype()), 1 / terms);
+    average += share * (step.param + change - average);
+    return change;
+  }
+};
+
+}  // namespace
+
+Transformation average_weights(const AveragingOptions& options) {
+  if (options.start < 0) fail("average_weights: start is ", options.start, ", but must be 0 or more");
+  return per_tensor(
+      Average{options.decay.within(Hyper::Range::fraction, "average_weights", "decay"), options.start});
+}
+
+State averaged_weights(const Optimizer& optimizer) { return optimizer.slots("average"); }
+
+}  // namespace weft::optim
+
+weft::State weft::detail::averages_like(const State& params, const Optimizer& optimizer) {
+  State averages;
+  for (const auto& [path, average] : optim::averaged_weights(optimizer))
+    averages.set(path, cast(average, params.at(path).dtype()));
+  return averages;
+}
