@@ -35,6 +35,7 @@ add_subdirectory(optim)
 add_subdirectory(nn)
 add_subdirectory(backends)
 add_subdirectory(io)
+add_subdirectory(models)
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
 

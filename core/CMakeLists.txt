@@ -35,8 +35,11 @@ target_sources(weft PRIVATE
   ops/movement.cpp
   ops/normalization.cpp
   ops/pooling.cpp
+  ops/pooling_windows.cpp
   ops/random.cpp
   ops/reduction.cpp
+  ops/resize.cpp
   ops/slicing.cpp
   ops/sorting.cpp
+  ops/window.cpp
 )

@@ -1,7 +1,9 @@
 target_sources(weft PRIVATE
   any.cpp
   attention.cpp
+  batch_norm.cpp
   checks.cpp
+  convolution.cpp
   dropout.cpp
   embedding.cpp
   initializers.cpp

@@ -1,6 +1,7 @@
 target_sources(weft PRIVATE
   array.cpp
   backend.cpp
+  convolution.cpp
   elementwise.cpp
   interpret.cpp
   library.cpp

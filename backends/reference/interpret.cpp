@@ -28,6 +28,9 @@ Array run_primitive(const Node& node, Operands in, const TensorType& type) {
     case Op::concatenate: return concatenate(in, std::get<PartsAttrs>(attrs).axis, type);
     case Op::update_slice: return update_slice(*in[0], *in[1], std::get<WindowAttrs>(attrs));
     case Op::matmul: return matmul(in, std::get<MatmulAttrs>(attrs), type);
+    case Op::conv:
+    case Op::conv_data_gradient:
+    case Op::conv_weight_gradient: return convolution(op, in, std::get<ConvAttrs>(attrs), type);
     case Op::gather: return gather(*in[0], *in[1], std::get<IndexAttrs>(attrs).kind);
     case Op::scatter_add: return scatter_add(*in[0], *in[1], *in[2], std::get<IndexAttrs>(attrs).kind);
     case Op::scatter: return scatter(*in[0], *in[1], *in[2]);

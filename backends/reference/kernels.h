@@ -25,6 +25,7 @@ Array reduce(Op op, const Array& x, const TensorType& type);
 Array cumsum(const Array& x);
 
 Array matmul(Operands operands, const MatmulAttrs& attrs, const TensorType& type);
+Array convolution(Op op, Operands operands, const ConvAttrs& attrs, const TensorType& type);
 Array gather(const Array& x, const Array& indices, IndexKind kind);
 Array scatter_add(const Array& x, const Array& indices, const Array& updates, IndexKind kind);
 Array scatter(const Array& x, const Array& indices, const Array& updates);

@@ -1,4 +1,5 @@
 #include <weft/core/ops/common.h>
+#include <weft/core/ops/norm_parts.h>
 
 #include <numbers>
 
@@ -94,8 +95,11 @@ Tensor softmax_along(std::string_view op, const Tensor& x, int axis, bool logari
 
 std::span<const OpDef> detail::activation_ops() { return kOps; }
 
-// Testing for x <= 0 lets NaN through, and gives the kink the gradient of the left side.
-Tensor relu(const Tensor& x) { return where(x <= 0, 0, x); }
+Tensor relu(const Tensor& x) {
+  if (Tensor fused = rectified_batch_norm(x); fused.defined()) return fused;
+  // Testing for x <= 0 lets NaN through, and gives the kink the gradient of the left side.
+  return where(x <= 0, 0, x);
+}
 
 Tensor leaky_relu(const Tensor& x, double negative_slope) { return where(x <= 0, negative_slope * x, x); }
 

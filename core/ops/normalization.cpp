@@ -1,4 +1,5 @@
 #include <weft/core/ops/common.h>
+#include <weft/core/ops/norm_parts.h>
 
 namespace weft {
 
@@ -63,23 +64,6 @@ constexpr std::array kOps{
           .decomposition = define_norm_backward},
 };
 
-/// The weight or bias in the dtype that the norm computes in, or `neutral` throughout if there is none.
-Tensor affine_part(std::string_view op, std::string_view role, const Tensor& part, int neutral,
-                   const Tensor& x) {
-  const Shape shape{x.shape(-1)};
-  if (!part.defined()) return broadcast_to(wide_scalar(neutral, x), shape);
-  if (part.shape() != shape) {
-    fail(op, ": the input has shape ", x.shape(), " but the ", role, " has shape ", part.shape(),
-         "; it must be ", shape, ", the input's last axis");
-  }
-  const DType wide = widen_half(x.dtype());
-  if (widen_half(part.dtype()) != wide) {
-    fail(op, ": the input is ", type_of(x), " but the ", role, " is ", type_of(part),
-         "; cast one to the other's dtype");
-  }
-  return cast(part, wide);
-}
-
 Tensor norm(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias, double eps,
             bool centered) {
   require_floating(op, "an input", x);
@@ -94,6 +78,22 @@ Tensor norm(std::string_view op, const Tensor& x, const Tensor& weight, const Te
 }  // namespace
 
 std::span<const OpDef> detail::normalization_ops() { return kOps; }
+
+Tensor detail::affine_part(std::string_view op, std::string_view role, const Tensor& part, int neutral,
+                           const Tensor& x) {
+  const Shape shape{x.shape(-1)};
+  if (!part.defined()) return broadcast_to(wide_scalar(neutral, x), shape);
+  if (part.shape() != shape) {
+    fail(op, ": the input has shape ", x.shape(), " but the ", role, " has shape ", part.shape(),
+         "; it must be ", shape, ", the input's last axis");
+  }
+  const DType wide = widen_half(x.dtype());
+  if (widen_half(part.dtype()) != wide) {
+    fail(op, ": the input is ", type_of(x), " but the ", role, " is ", type_of(part),
+         "; cast one to the other's dtype");
+  }
+  return cast(part, wide);
+}
 
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
   return norm("layer_norm", x, weight, bias, eps, true);

@@ -46,6 +46,11 @@ int64_t flops_of(const OpDef& op, const Attrs& attrs, TypeSpan inputs, TypeSpan 
     case Op::solve:
     case Op::triangular_solve: return linear_algebra_flops(op.id, inputs);
     case Op::gram: return inputs[0].shape.elements() * (outputs[0].shape[-1] + 1);
+    // Each element of y meets one row of the weight.
+    case Op::conv: return 2 * outputs[0].shape.elements() * inputs[1].shape.slice(1).elements();
+    case Op::conv_data_gradient: return 2 * inputs[0].shape.elements() * inputs[1].shape.slice(1).elements();
+    case Op::conv_weight_gradient:
+      return 2 * inputs[0].shape.elements() * outputs[0].shape.slice(1).elements();
     case Op::attention: return attention_flops(inputs);
     // The forward pass has two products. This one computes the scores again, and four gradients.
     case Op::attention_backward: return attention_flops(inputs.subspan(3)) * 5 / 2;

@@ -107,7 +107,15 @@ class Extensions {
 class Simplifier {
  public:
   explicit Simplifier(const Graph& source)
-      : source_(source), copy_(source), same_elements_(source.values.size(), -1) {}
+      : source_(source),
+        copy_(source),
+        same_elements_(source.values.size(), -1),
+        is_used_(source.values.size()) {
+    for (const Node& node : source.nodes) {
+      for (const ValueId input : node.inputs) is_used_[input] = true;
+    }
+    for (const ValueId output : source.outputs) is_used_[output] = true;
+  }
 
   Graph run() {
     Extensions extensions(source_);
@@ -130,7 +138,9 @@ class Simplifier {
       if (has_output_type(operands[0])) return operands[0];
     }
 
-    const Attrs attrs = simplify_bodies(node.attrs);
+    // A batch norm that is only asked for its statistics can be the twin that `relu` made of it.
+    const bool may_rectify = node.op->id == Op::batch_norm && !is_used_[node.first_output];
+    const Attrs attrs = may_rectify ? BatchNormAttrs{.relu = true} : simplify_bodies(node.attrs);
     Hasher hasher;
     hasher.add(node.op->id);
     hasher.add_all(operands);
@@ -158,6 +168,7 @@ class Simplifier {
   const Graph& source_;
   GraphCopy copy_;
   std::vector<ValueId> same_elements_;  // for a reshape in the copy, what it reshapes
+  std::vector<bool> is_used_;           // by value of the source
   std::unordered_map<uint64_t, size_t> positions_;
   std::unordered_map<Subgraph, Subgraph, Subgraph::Hash> bodies_;
 };

@@ -51,6 +51,13 @@ class Rule {
       case Op::concatenate:
         return apply(in_.all_lifted(), PartsAttrs{attrs<PartsAttrs>().axis + 1, attrs<PartsAttrs>().sizes});
       case Op::matmul: return {matmul()};
+      case Op::conv:
+      case Op::conv_data_gradient:
+      case Op::conv_weight_gradient: return {convolution()};
+      case Op::max_pool:
+      case Op::max_pool_backward:
+      case Op::average_pool:
+      case Op::average_pool_backward: return {with_lanes_in_batch(in_.tensors.size())};
       case Op::gather: return {in_.varies[0] ? with_lanes_in_outer_axis() : gather_from_shared()};
       case Op::scatter:
       case Op::scatter_add: return {with_lanes_in_outer_axis()};
@@ -101,6 +108,32 @@ class Rule {
   Tensor matmul() const {
     if (in_.tensors.size() > 2 && in_.varies[2]) return apply(aligned_inputs(2)).front() + aligned(2);
     return apply(aligned_inputs(in_.tensors.size())).front();
+  }
+
+  /// Lanes become more of the batch, which is the first axis of the first `count` inputs.
+  Tensor with_lanes_in_batch(size_t count) const {
+    Tensors inputs = in_.tensors;
+    for (size_t i = 0; i < count; ++i) inputs[i] = flatten(in_.lifted(i), 0, 1);
+    return reshape(apply(inputs).front(), output_shape());
+  }
+
+  /// Lanes that have weights of their own, or want their gradients, become more groups.
+  Tensor convolution() const {
+    const bool gives_weight = node_.op->id == Op::conv_weight_gradient;
+    if (!gives_weight && std::count(in_.varies.begin() + 1, in_.varies.end(), true) == 0)
+      return with_lanes_in_batch(1);
+    if (in_.lanes == 0) return broadcast_to(sum(in_.tensors[0]), output_shape());
+
+    Tensors inputs = in_.all_lifted();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool is_image = i == 0 || gives_weight;
+      inputs[i] = is_image ? flatten(moveaxis(inputs[i], 0, -2), -2) : flatten(inputs[i], 0, 1);
+    }
+    ConvAttrs grouped = attrs<ConvAttrs>();
+    grouped.groups *= in_.lanes;
+    const Tensor result = apply(inputs, grouped).front();
+    if (gives_weight) return reshape(result, output_shape());
+    return moveaxis(unflatten(result, -1, {in_.lanes, output_shape()[-1]}), -2, 0);
   }
 
   /// Each lane's indices become more indices into the one table, which is not copied.

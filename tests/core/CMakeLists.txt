@@ -1,5 +1,6 @@
 weft_add_test_library(test_harness STATIC
   execution.cpp
+  image_cases.cpp
   linalg_cases.cpp
   op_cases.cpp
   random_program.cpp

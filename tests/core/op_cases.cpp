@@ -1,5 +1,6 @@
 #include "core/op_cases.h"
 
+#include "core/image_cases.h"
 #include "core/linalg_cases.h"
 #include "core/transform_cases.h"
 
@@ -316,8 +317,9 @@ TensorList OpCase::make_smooth_inputs(Inputs& source, Sizes sizes) const {
 const std::vector<OpCase>& op_cases() {
   static const std::vector<OpCase> table = [] {
     std::vector<OpCase> cases;
-    for (const auto family : {arithmetic_cases, function_cases, movement_cases, reduction_cases,
-                              product_cases, linalg_cases, composite_cases, random_cases, transform_cases}) {
+    for (const auto family :
+         {arithmetic_cases, function_cases, movement_cases, reduction_cases, product_cases, linalg_cases,
+          composite_cases, image_cases, random_cases, transform_cases}) {
       std::ranges::move(family(), std::back_inserter(cases));
     }
     return cases;

@@ -1,0 +1,3 @@
+target_sources(weft PRIVATE
+  unet.cpp
+)
