@@ -4,6 +4,7 @@ target_sources(weft PRIVATE
   device.cpp
   dtype.cpp
   elements.cpp
+  host_capacity.cpp
   host_memory.cpp
   kernel_log.cpp
   print.cpp

@@ -1,6 +1,5 @@
 #include <weft/core/backend.h>
-
-#include <unistd.h>
+#include <weft/core/host_capacity.h>
 
 #include <algorithm>
 
@@ -16,6 +15,6 @@ void HostBackend::download(const void* device, void* host, int64_t bytes) {
   std::copy_n(static_cast<const std::byte*>(device), bytes, static_cast<std::byte*>(host));
 }
 
-int64_t HostBackend::memory_bytes() const { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+int64_t HostBackend::memory_bytes() const { return host_capacity(); }
 
 }  // namespace weft::detail

@@ -44,6 +44,7 @@ target_sources(weft PRIVATE
   transforms/grad.cpp
   transforms/jit.cpp
   transforms/linearize.cpp
+  transforms/memory_limit.cpp
   transforms/nan_check.cpp
   transforms/replay.cpp
   transforms/retrace_monitor.cpp

@@ -17,6 +17,7 @@ class CpuExecutable final : public Executable {
 
   void run(std::span<void* const> addresses, void* arena) const override;
   int64_t arena_bytes() const override { return plan_.arena_bytes; }
+  std::vector<MemoryUse> largest_buffers() const override { return detail::largest_buffers(plan_); }
   int64_t kernel_count() const override { return std::ssize(launches_); }
   std::string describe() const override { return to_string(plan_); }
   std::string draw() const override { return to_dot(plan_); }

@@ -1,8 +1,10 @@
 #include <weft/graph/compiler/free_space.h>
+#include <weft/graph/compiler/kernel_info.h>
 #include <weft/graph/compiler/plan.h>
 #include <weft/graph/compiler/stage_timer.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 namespace weft::detail {
@@ -159,6 +161,42 @@ class Planner {
   int64_t now_ = 0;
 };
 
+/// The temporaries of the step during which they add up to the most.
+std::vector<BufferId> alive_at_peak(const Program& program, std::span<const Lifetime> lifetimes) {
+  std::vector<BufferId> temporaries;
+  std::vector<int64_t> bytes_by_step(program.steps.size() + 1);  // at first, the change from the step before
+  for (BufferId id = 0; id < std::ssize(lifetimes); ++id) {
+    if (program.buffers[id].role != Role::temporary || lifetimes[id].first_write == Lifetime::kNever)
+      continue;
+    temporaries.push_back(id);
+    bytes_by_step[lifetimes[id].first_write] += program.buffers[id].bytes;
+    bytes_by_step[lifetimes[id].last_use + 1] -= program.buffers[id].bytes;
+  }
+  std::partial_sum(bytes_by_step.begin(), bytes_by_step.end(), bytes_by_step.begin());
+  const int64_t peak = std::ranges::max_element(bytes_by_step) - bytes_by_step.begin();
+  std::erase_if(temporaries, [&](BufferId id) {
+    return lifetimes[id].first_write > peak || lifetimes[id].last_use < peak;
+  });
+  return temporaries;
+}
+
+/// Buffers have no types, so each is given that of the first view of all of it, or failing that a flat one.
+std::vector<TensorType> buffer_types(const Program& program) {
+  std::vector<TensorType> types(program.buffers.size());
+  std::vector<bool> is_known(program.buffers.size());
+  const auto learn_from = [&](const View& view) {
+    if (view.buffer == kCountingBuffer || is_known[view.buffer]) return;
+    const int64_t elements = program.buffers[view.buffer].bytes / size_of(view.dtype);
+    is_known[view.buffer] = view.is_dense() && view.shape.elements() == elements;
+    types[view.buffer] = {is_known[view.buffer] ? view.shape : Shape{elements}, view.dtype};
+  };
+  for (const Step& step : program.steps) {
+    std::ranges::for_each(step.inputs, learn_from);
+    std::ranges::for_each(step.outputs, learn_from);
+  }
+  return types;
+}
+
 }  // namespace
 
 Plan plan_memory(Program program, const CompileOptions& options) {
@@ -176,6 +214,25 @@ Plan plan_memory(Program program, const CompileOptions& options) {
   Plan plan{.program = std::move(program)};
   Planner(plan, options.optimize).run();
   return plan;
+}
+
+std::vector<MemoryUse> largest_buffers(const Plan& plan) {
+  const Program& program = plan.program;
+  const std::vector<Lifetime> lifetimes = lifetimes_of(program);
+  const std::vector<TensorType> types = buffer_types(program);
+  std::vector<MemoryUse> uses;
+  for (const BufferId id : alive_at_peak(program, lifetimes)) {
+    const Step& writer = program.steps[lifetimes[id].first_write];
+    if (writer.bodies.empty() || writer.outputs.back().buffer != id) {
+      uses.push_back({program.buffers[id].bytes, concat(types[id], " from ", info_of(writer).name)});
+      continue;
+    }
+    const auto roomiest = std::ranges::max_element(writer.bodies, {}, &Plan::arena_bytes);
+    for (const auto& [bytes, description] : largest_buffers(**roomiest))
+      uses.push_back({bytes, concat(description, " in ", writer.op->name)});
+  }
+  std::ranges::stable_sort(uses, std::greater{}, &MemoryUse::bytes);
+  return uses;
 }
 
 std::string to_string(const Plan& plan) {

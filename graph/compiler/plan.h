@@ -20,6 +20,9 @@ struct Plan {
 /// index.
 Plan plan_memory(Program program, const CompileOptions& options);
 
+/// The temporaries that are alive when the most memory is, largest first. For `Executable::largest_buffers`.
+std::vector<MemoryUse> largest_buffers(const Plan& plan);
+
 /// The program, where each temporary lies, and then the plans of its subgraphs.
 std::string to_string(const Plan& plan);
 

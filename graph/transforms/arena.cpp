@@ -5,9 +5,9 @@
 
 namespace weft::detail {
 
-void Arena::replace(int64_t needed, Device device) {
+void Arena::replace(int64_t needed, int64_t allowed, Device device) {
   // Shapes that have grown once tend to keep growing, and fresh memory is slow to touch.
-  bytes_ = buffer_ && device == device_ ? std::max(needed, bytes_ + bytes_ / 2) : needed;
+  bytes_ = buffer_ && device == device_ ? std::clamp(bytes_ + bytes_ / 2, needed, allowed) : needed;
   device_ = device;
   buffer_.reset();  // first, so that the old and the new are never both held
   try {

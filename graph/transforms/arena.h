@@ -11,14 +11,16 @@ namespace weft::detail {
 /// The memory for a call's intermediate results, kept for the next call.
 class Arena {
  public:
-  /// At least `needed` bytes, of no particular contents.
-  void* reserve(int64_t needed, Device device) {
-    if (!buffer_ || needed > bytes_ || device != device_) replace(needed, device);
+  /// From `needed` to `allowed` bytes, of no particular contents.
+  void* reserve(int64_t needed, int64_t allowed, Device device) {
+    if (!buffer_ || bytes_ < needed || bytes_ > allowed || device != device_)
+      replace(needed, allowed, device);
     return buffer_->data();
   }
+  int64_t bytes() const { return bytes_; }
 
  private:
-  void replace(int64_t needed, Device device);
+  void replace(int64_t needed, int64_t allowed, Device device);
 
   std::shared_ptr<Buffer> buffer_;
   int64_t bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <weft/graph/transforms/arena.h>
 #include <weft/graph/transforms/drift.h>
 #include <weft/graph/transforms/jit.h>
+#include <weft/graph/transforms/memory_limit.h>
 #include <weft/graph/transforms/replay.h>
 #include <weft/graph/transforms/retrace_monitor.h>
 #include <weft/graph/transforms/stage.h>
@@ -25,6 +26,7 @@ struct CachedTrace {
   Signature signature;
   Bindings bindings;
   CompiledGraph compiled;
+  int64_t arena_allowance;
 
   bool can_ever_fit_again() const {
     const auto is_live = [](const auto& captured) { return captured.lock() != nullptr; };
@@ -128,12 +130,14 @@ struct JitCache::Impl {
     CompiledGraph compiled = find_or_compile(std::move(graph), bindings);
     const double end = steady_seconds();
     stats.compile_seconds += end - start;
+    const int64_t allowance = arena_allowance(*compiled, options.memory_limit, name());
 
     if (is_retrace && options.on_retrace == OnRetrace::warn) {
       if (const auto warning = monitor.note(reason, start, end)) warn(*warning);
     }
-    return std::make_shared<const CachedTrace>(CachedTrace{
-        &call.types, default_device(), std::move(signature), std::move(bindings), std::move(compiled)});
+    return std::make_shared<const CachedTrace>(CachedTrace{&call.types, default_device(),
+                                                           std::move(signature), std::move(bindings),
+                                                           std::move(compiled), allowance});
   }
 
   StagedFunction run_body(const JitCall& call, Workspace& workspace) {
@@ -198,6 +202,9 @@ struct JitCache::Impl {
 JitCache::JitCache(const JitOptions& options, const std::source_location& origin)
     : impl_(std::make_unique<Impl>(options, origin)) {
   if (options.cache_size < 1) fail("jit: cache_size is ", options.cache_size, ", but must be 1 or more");
+  if (options.memory_limit && *options.memory_limit < 1)
+    fail("jit: memory_limit is ", *options.memory_limit,
+         ", but must be 1 byte or more; leave it unset for none");
 }
 
 JitCache::~JitCache() = default;
@@ -207,7 +214,8 @@ void JitCache::run(const JitCall& call, FunctionRef<void(const void*, Rebuilder&
   workspace->arguments.read(call.arguments);
   const CachedTracePtr traced = impl_->find_or_trace(call, *workspace);
   const Executable& executable = *traced->compiled->executable;
-  void* arena = workspace->arena.reserve(executable.arena_bytes(), traced->bindings.device);
+  void* arena =
+      workspace->arena.reserve(executable.arena_bytes(), traced->arena_allowance, traced->bindings.device);
   workspace->replayer.run(traced->bindings, workspace->arguments, executable, arena, deliver);
 }
 
