@@ -22,6 +22,7 @@ target_sources(weft PRIVATE
   inspect/table.cpp
   module/abstract.cpp
   module/cell.cpp
+  module/convert.cpp
   module/deferred.cpp
   module/filter.cpp
   module/for_each.cpp

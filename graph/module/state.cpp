@@ -65,7 +65,7 @@ void State::weft_walk(detail::Visitor& visitor, const detail::Path& path) const 
 
 State State::weft_rebuild(detail::Rebuilder& rebuilder) const {
   State copy = *this;
-  for (Entry& entry : copy.entries_) entry.value = rebuilder.tensor(entry.value);
+  for (size_t i = 0; i < entries_.size(); ++i) copy.entries_[i].value = rebuilder.tensor(entries_[i].value);
   return copy;
 }
 

@@ -2,6 +2,7 @@ weft_add_tests(graph_tests
   abstract_test.cpp
   check_captures_test.cpp
   compiler_test.cpp
+  convert_test.cpp
   design_test.cpp
   drawing_test.cpp
   filter_test.cpp
