@@ -1,6 +1,8 @@
 target_sources(weft PRIVATE
   augment.cpp
   batch_maker.cpp
+  checkpoint_file.cpp
+  checkpoint_folder.cpp
   collate.cpp
   dataset.cpp
   file.cpp
@@ -11,9 +13,14 @@ target_sources(weft PRIVATE
   progress.cpp
   progress_text.cpp
   safetensors.cpp
+  safetensors_file.cpp
   safetensors_header.cpp
   stored_array.cpp
 )
+
+# xxHash is compiled in from its header, so there is no library to link.
+find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_XXHASH_INCLUDE_DIR})
 
 find_package(nlohmann_json CONFIG REQUIRED)
 target_link_libraries(weft PRIVATE nlohmann_json::nlohmann_json)

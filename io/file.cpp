@@ -45,14 +45,13 @@ int create_replacement(const std::string& path, const std::string& temporary_pat
       [&] { return open(temporary_path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions); });
 }
 
-/// Makes a rename durable. Not every file system can, and the new file is in place either way.
+}  // namespace
+
 void sync_folder_of(const std::string& path) {
   const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
   const Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (descriptor.number() >= 0) fsync(descriptor.number());
 }
-
-}  // namespace
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);

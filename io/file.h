@@ -22,6 +22,9 @@ class Descriptor {
   int number_;
 };
 
+/// Makes the name `path` durable, after a rename. Not every file system can, and it is in place either way.
+void sync_folder_of(const std::string& path);
+
 /// A regular file, open for reading at any offset.
 class InputFile {
  public:

@@ -26,6 +26,7 @@ endfunction()
 add_subdirectory(core)
 add_subdirectory(examples)
 add_subdirectory(io)
+add_subdirectory(io/checkpoints)
 add_subdirectory(scripts)
 
 add_subdirectory(backends/cpu/images)
