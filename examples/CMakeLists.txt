@@ -9,8 +9,11 @@ add_library(example_support STATIC
   support/example.cpp
   support/json_line.cpp
   support/loss_curve.cpp
+  support/metrics_file.cpp
   support/named_optimizer.cpp
+  support/stop_signals.cpp
   support/text_file.cpp
+  support/training.cpp
   support/unicode.cpp
   support/vocabulary.cpp
 )

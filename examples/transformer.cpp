@@ -2,6 +2,7 @@
 //
 //     ./run transformer                     trains on Weft's own docs and sources
 //     ./run transformer --text book.txt     trains on a file of yours
+//     ./run transformer --resume            goes on after Ctrl-C or a crash
 //
 // The model is in support/byte_gpt.h. The defaults are nanoGPT's recipe for a CPU, except that the blocks'
 // first weights scale with the width.
@@ -22,6 +23,7 @@
 #include "support/loss_curve.h"
 #include "support/named_optimizer.h"
 #include "support/stopwatch.h"
+#include "support/training.h"
 #include "support/unicode.h"
 
 using namespace weft;
@@ -45,15 +47,17 @@ struct Config {
 struct History {
   support::LossCurve training{"training"};
   support::LossCurve validation{"validation (estimate)"};
+  double last_loss = 0;
+  std::string metrics_file;
   double compile_seconds = 0;
   double tokens_per_second = 0;
 };
 
 History train(Gpt& model, const Tensor& training_ids, const Tensor& validation_ids, const Config& config,
-              int64_t steps, const Rngs& rngs) {
+              const support::Example& example, const Rngs& rngs) {
   const double learning_rate =
       config.learning_rate.value_or(support::default_learning_rate(config.optimizer));
-  Optimizer optimizer(model, support::named_optimizer(config.optimizer, learning_rate, steps));
+  Optimizer optimizer(model, support::named_optimizer(config.optimizer, learning_rate, example.steps()));
 
   // The first call traces this function and compiles all of it, from drawing the batch to the update.
   // Later calls replay the compiled kernels, which change the model and the optimizer in place.
@@ -69,29 +73,37 @@ History train(Gpt& model, const Tensor& training_ids, const Tensor& validation_i
   constexpr int64_t kBatchesPerEstimate = 20;
   History history;
   double seconds = 0;
-  io::Progress progress("training", steps);
-  for (int64_t step = 1; step <= steps; ++step) {
+  // These parts are all that a step changes, so a run that resumes from them is the one that never stopped.
+  support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"rngs", rngs}},
+                             {.metrics = {"loss", "val_loss"}});
+  io::Progress& progress = training.progress();
+  while (training.next_step()) {
     const support::Stopwatch stopwatch;
     const auto loss = train_step(model, optimizer, training_ids).item<double>();
     seconds += stopwatch.seconds();
     if (!std::isfinite(loss)) {
-      fail("the loss is ", loss, " at step ", step, "; try a --learning-rate below ", learning_rate);
+      fail("the loss is ", loss, " at step ", training.step(), "; try a --learning-rate below ",
+           learning_rate);
     }
+    training.record("loss", loss);
 
-    history.training.points.push_back({step, loss});
+    const int64_t tokens = training.steps_taken() * config.gpt.batch * config.gpt.context;
     history.compile_seconds = train_step.stats().compile_seconds;
-    history.tokens_per_second = static_cast<double>(step * config.gpt.batch * config.gpt.context) /
-                                (seconds - history.compile_seconds);
-    if (step == 1) progress.print(std::format("compiled the step in {:.3f} s", history.compile_seconds));
+    history.tokens_per_second = static_cast<double>(tokens) / (seconds - history.compile_seconds);
+    if (training.steps_taken() == 1)
+      progress.print(std::format("compiled the step in {:.3f} s", history.compile_seconds));
     progress.set_status(std::format("loss {:.3f}, {:.0f} tokens/s", loss, history.tokens_per_second));
-    progress.advance();
 
-    if (step % kStepsBetweenEstimates == 0 || step == steps) {
+    if (training.every(kStepsBetweenEstimates)) {
       const double estimate = support::measure_loss(model, validation_ids, config.gpt, kBatchesPerEstimate);
-      history.validation.points.push_back({step, estimate});
-      progress.print(std::format("step {}: validation loss about {:.3f}", step, estimate));
+      training.record("val_loss", estimate);
+      progress.print(std::format("step {}: validation loss about {:.3f}", training.step(), estimate));
     }
   }
+  history.training.points = training.history("loss");
+  history.validation.points = training.history("val_loss");
+  history.last_loss = training.latest("loss");
+  history.metrics_file = training.metrics_file();
   return history;
 }
 
@@ -134,7 +146,7 @@ support::Figures run(const support::Example& example, const Config& config) {
                            vocabulary.size());
   std::cout << std::format("model: {} parameters\n", count_params(model));
 
-  const History history = train(model, training_ids, validation_ids, config, example.steps(), rngs);
+  const History history = train(model, training_ids, validation_ids, config, example, rngs);
   io::save_safetensors(weights_file, state(model, of<Param>),
                        {{"vocabulary", vocabulary.to_json()}, {"heads", std::to_string(config.gpt.heads)}});
   support::write_loss_chart(chart_file, "A GPT trained on " + text.name,
@@ -146,16 +158,17 @@ support::Figures run(const support::Example& example, const Config& config) {
   std::cout << std::format("val_loss {:.4f} over all {} validation bytes\n", val_loss, validation_ids.size());
   std::cout << std::format("compiled in {:.3f} s, trained at {:.0f} tokens/s\n", history.compile_seconds,
                            history.tokens_per_second);
-  std::cout << std::format("wrote {} and {}\n", weights_file, chart_file);
+  std::cout << std::format("wrote {}, {} and {}\n", weights_file, history.metrics_file, chart_file);
 
   return {{"params", count_params(model)},
           {"steps", example.steps()},
-          {"train_loss", history.training.points.back().loss},
+          {"train_loss", history.last_loss},
           {"val_loss", val_loss},
           {"compile_s", history.compile_seconds},
           {"tokens_per_s", history.tokens_per_second},
           {"sample", sample},
           {"weights", weights_file},
+          {"metrics", history.metrics_file},
           {"loss_curve", chart_file}};
 }
 

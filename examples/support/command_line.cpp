@@ -104,6 +104,19 @@ void CommandLine::path(const std::string& flag, const std::string& kind, std::op
   parser_->app.add_option_function<std::string>(flag, store, help)->type_name(kind);
 }
 
+void CommandLine::device(const std::string& flag, weft::Device& value, const std::string& help) {
+  const auto store = [flag, &value](const std::string& text) {
+    try {
+      value = weft::parse_device(text);
+    } catch (const weft::Error&) {
+      throw CLI::ValidationError(flag, concat("got '", text, "' but needs cpu, cuda, cuda:N or reference"));
+    }
+  };
+  parser_->app.add_option_function<std::string>(flag, store, help + ": cpu, cuda, cuda:N or reference")
+      ->type_name("NAME")
+      ->default_str(to_string(value));
+}
+
 void CommandLine::toggle(const std::string& flag, bool& value, const std::string& help) {
   parser_->app.add_flag(flag, value, help);
 }
@@ -118,6 +131,14 @@ void CommandLine::choice(const std::string& name, std::string& value, const std:
   add_choice(parser_->app, name, value, choices, help)->type_name("")->required();
 }
 
+std::map<std::string, std::string> CommandLine::given() const {
+  std::map<std::string, std::string> texts;
+  for (const CLI::Option* option : parser_->app.get_options()) {
+    if (option->count() > 0) texts[option->get_name()] = option->results().back();
+  }
+  return texts;
+}
+
 int CommandLine::run(int argc, const char* const* argv, const std::function<void()>& body) {
   const std::string& program = parser_->app.get_name();
   try {
@@ -130,6 +151,9 @@ int CommandLine::run(int argc, const char* const* argv, const std::function<void
   } catch (const CLI::ParseError& error) {
     std::cerr << program << ": " << error.what() << "; --help lists what it takes\n";
     return kBadUsage;
+  } catch (const Stopped& stopped) {
+    std::cerr << program << ": " << stopped.what() << '\n';
+    return stopped.status();
   } catch (const std::bad_alloc&) {
     std::cerr << program << ": ran out of memory; choose smaller sizes\n";
     return kFailure;

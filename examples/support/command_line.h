@@ -1,10 +1,14 @@
 #pragma once
 
+#include <weft/core/device.h>
+
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -18,6 +22,16 @@ struct Range {
 };
 
 inline constexpr Range<int64_t> kThreadCounts{1, 1024};
+
+/// Ends a program that a signal asked to stop, with the status that a shell would give it.
+class Stopped : public std::runtime_error {
+ public:
+  Stopped(const std::string& message, int signal) : std::runtime_error(message), signal_(signal) {}
+  int status() const { return 128 + signal_; }
+
+ private:
+  int signal_;
+};
 
 /// A program's flags. Each is bound to a variable, whose value is its default and which must outlive `run`.
 class CommandLine {
@@ -37,6 +51,7 @@ class CommandLine {
   /// `kind` stands for the value in --help: FILE or DIR.
   void path(const std::string& flag, const std::string& kind, std::optional<std::string>& value,
             const std::string& help);
+  void device(const std::string& flag, weft::Device& value, const std::string& help);
   void toggle(const std::string& flag, bool& value, const std::string& help);
   void one_of(const std::string& flag, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);
@@ -47,6 +62,9 @@ class CommandLine {
   /// Reads the flags, then calls `body` unless --help was asked for. Returns the exit status: 0, or after a
   /// line on standard error, 2 for a bad flag and 1 if `body` threw.
   int run(int argc, const char* const* argv, const std::function<void()>& body);
+
+  /// The flags that were given, each with its text.
+  std::map<std::string, std::string> given() const;
 
  private:
   struct Parser;

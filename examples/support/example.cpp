@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <iostream>
 #include <system_error>
+
+#include "support/unicode.h"
 
 namespace support {
 namespace {
@@ -40,6 +43,11 @@ Example::Example(const std::string& name, const std::string& description, int64_
   flags_.integer("--seed", seed_, "Seed of everything random", {.low = 0});
   flags_.integer("--steps", steps_, "Training steps");
   flags_.path("--out", "DIR", out_, "Folder for the results (default: " + default_out_ + ")");
+  flags_.toggle("--resume", saving_.resume, "Go on from the newest checkpoint in the results' folder");
+  flags_.integer("--save-every", saving_.every,
+                 "Steps between checkpoints (default: a tenth of the run, or a minute if sooner)");
+  flags_.integer("--keep", saving_.keep, "Checkpoints to keep");
+  flags_.device("--device", device_, "Where to compute");
   flags_.integer("--threads", threads_, "Threads (default: one per core)", kThreadCounts);
   flags_.toggle("--json", json_, "End the output with one JSON line of final figures");
 }
@@ -49,18 +57,30 @@ int Example::run(int argc, const char* const* argv, const std::function<Figures(
     // Lines reach a pipe as they are printed, in order with the progress on standard error.
     std::cout << std::unitbuf;
     if (threads_) weft::set_thread_count(static_cast<int>(*threads_));
+    // A limit on file sizes then gives an error, as a full disk does, instead of ending the program.
+    std::signal(SIGXFSZ, SIG_IGN);
+    weft::synchronize(device_);  // a missing device says why, before any data is read
+    const weft::DeviceScope scope(device_);
     const Figures figures = body();
     if (json_) std::cout << json_line(figures) << '\n';
   });
 }
 
+std::map<std::string, std::string> Example::experiment_flags() const {
+  std::map<std::string, std::string> flags = flags_.given();
+  for (const char* flag : {"--out", "--resume", "--save-every", "--keep", "--device", "--threads", "--json"})
+    flags.erase(flag);
+  for (auto& [flag, text] : flags) text = printable(text);
+  return flags;
+}
+
 std::string Example::output_file(const std::string& name) const {
-  const fs::path folder = out_.value_or(default_out_);
-  if (const std::error_code error = prepare_to_write(folder, name)) {
-    weft::fail("cannot write '", (folder / name).string(), "': ", error.message(),
+  const fs::path file = fs::path(out_.value_or(default_out_)) / name;
+  if (const std::error_code error = prepare_to_write(file.parent_path(), file.filename())) {
+    weft::fail("cannot write '", file.string(), "': ", error.message(),
                "; give --out a folder that you can write to");
   }
-  return folder / name;
+  return file;
 }
 
 }  // namespace support

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -10,7 +11,14 @@
 
 namespace support {
 
-/// What every example shares: --seed, --steps, --out, --threads and --json, and how it reports.
+/// The flags that `Training` follows.
+struct Saving {
+  bool resume = false;
+  std::optional<int64_t> every;
+  int64_t keep = 3;
+};
+
+/// What every example shares: its common flags, and how it reports.
 class Example {
  public:
   Example(const std::string& name, const std::string& description, int64_t default_steps);
@@ -18,12 +26,16 @@ class Example {
   /// For adding flags of the example's own.
   CommandLine& flags() { return flags_; }
 
-  /// Reads the flags and calls `body`, whose figures end standard output under --json.
-  /// Returns the exit status.
+  /// Reads the flags and calls `body`, with --device as the default device. Its figures end standard output
+  /// under --json. Returns the exit status.
   int run(int argc, const char* const* argv, const std::function<Figures()>& body);
 
   uint64_t seed() const { return static_cast<uint64_t>(seed_); }
   int64_t steps() const { return steps_; }
+  weft::Device device() const { return device_; }
+  const Saving& saving() const { return saving_; }
+  /// The flags that were given, less those that only say where and how to run.
+  std::map<std::string, std::string> experiment_flags() const;
 
   /// The path of a file in the output folder, which is made if need be. Throws if the file could not be
   /// written, so ask before the work whose result it is to hold.
@@ -35,6 +47,8 @@ class Example {
   int64_t steps_;
   std::optional<std::string> out_;
   std::string default_out_;
+  Saving saving_;
+  weft::Device device_ = weft::Device::cpu();
   std::optional<int64_t> threads_;
   bool json_ = false;
 };

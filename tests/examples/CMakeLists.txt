@@ -4,6 +4,7 @@ weft_add_tests(example_tests
   bench_test.cpp
   program.cpp
   support_test.cpp
+  training_test.cpp
   transformer_test.cpp
 )
 target_link_libraries(example_tests PRIVATE example_support nlohmann_json::nlohmann_json)
