@@ -15,6 +15,7 @@ constexpr TransformerSizes kBert{.layers = 12,
                                  .positions = 512,
                                  .batch = 8,
                                  .tokens = 128};
+constexpr int64_t kLargeBatch = 64;
 constexpr nn::LayerNormOptions kNorm{.eps = 1e-12};
 constexpr int64_t kSegments = 2;
 constexpr int64_t kClasses = 2;
@@ -69,9 +70,11 @@ Bert make_bert(const TransformerSizes& sizes, int64_t layers, const Rngs& rngs) 
 
 support::Figures run_bert(const Settings& settings) {
   const Rngs rngs(0);
-  Bert model = make_bert(kBert, settings.layers.value_or(kBert.layers), rngs);
-  const Tensor ids = random_ids(kBert, rngs);
-  const Tensor labels = remainder(arange(kBert.batch), kClasses);
+  TransformerSizes sizes = kBert;
+  if (settings.large) sizes.batch = kLargeBatch;
+  Bert model = make_bert(sizes, settings.layers.value_or(sizes.layers), rngs);
+  const Tensor ids = random_ids(sizes, rngs);
+  const Tensor labels = remainder(arange(sizes.batch), kClasses);
   return time_transformer(settings.budget, model, ids, zeros_like(ids), labels);
 }
 

@@ -23,6 +23,16 @@ constexpr TransformerSizes kGpt{.layers = 6,
                                 .batch = 8,
                                 .tokens = 256};
 
+/// GPT-2 small, with its vocabulary rounded up to a multiple of 64.
+constexpr TransformerSizes kLargeGpt{.layers = 12,
+                                     .width = 768,
+                                     .heads = 12,
+                                     .hidden = 3072,
+                                     .vocabulary = 50304,
+                                     .positions = 1024,
+                                     .batch = 8,
+                                     .tokens = 1024};
+
 /// The arena of the forward and backward passes without the update. The gradients are then results, which lie
 /// outside the arena. Subtracting their size from the step's arena would give too little: at its peak most of
 /// them do not exist yet.
@@ -47,6 +57,8 @@ support::Figures train_decoder(const TransformerSizes& sizes, const Settings& se
 
 support::Figures run_deep(const Settings& settings) { return train_decoder(kDeep, settings); }
 
-support::Figures run_gpt(const Settings& settings) { return train_decoder(kGpt, settings); }
+support::Figures run_gpt(const Settings& settings) {
+  return train_decoder(settings.large ? kLargeGpt : kGpt, settings);
+}
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <weft/core/device.h>
 #include <weft/core/error.h>
 #include <weft/graph/transforms/jit.h>
 
@@ -36,8 +37,10 @@ int64_t status_mib(std::string_view field) {
 }  // namespace
 
 double timed(const std::function<void()>& call) {
+  weft::synchronize();
   const support::Stopwatch stopwatch;
   call();
+  weft::synchronize();
   return stopwatch.seconds();
 }
 

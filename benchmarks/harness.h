@@ -19,7 +19,7 @@ struct Budget {
   double seconds;
 };
 
-/// The seconds that one call takes.
+/// The seconds that one call takes, with the work that it queues on the default device.
 double timed(const std::function<void()>& call);
 /// The seconds that each call takes, of as many as the budget allows.
 std::vector<double> time_within(const Budget& budget, const std::function<void()>& call);

@@ -26,15 +26,15 @@ struct Workload {
   support::Figures (*run)(const Settings& settings);
 };
 
-constexpr std::string_view kDecoderFlags = "--steps --layers --scan --remat";
-
 constexpr std::array kWorkloads{
     Workload{"mlp", "Trains 97 parameters with SGD: the cost of a call", "--steps", 10'000, run_mlp},
     Workload{"deep", "Trains a decoder of 48 narrow layers: the cost of each kernel and each parameter",
-             kDecoderFlags, 1'000, run_deep},
-    Workload{"gpt", "Trains a decoder of 10.8 million parameters on 8 x 256 tokens", kDecoderFlags, 8,
-             run_gpt},
-    Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens", "--steps --layers", 4, run_bert},
+             "--steps --layers --scan --remat", 1'000, run_deep},
+    Workload{"gpt",
+             "Trains a decoder of 10.8 million parameters on 8 x 256 tokens; large, GPT-2 small on 8 x 1024",
+             "--steps --layers --scan --remat --large", 8, run_gpt},
+    Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens; large, 64 x 128",
+             "--steps --layers --large", 4, run_bert},
     Workload{"varlen",
              "Trains the embedding of Whisper-tiny's decoder at 16 new lengths, then at the same again",
              "--layers", 0, run_varlen},
@@ -67,6 +67,8 @@ std::string overview() {
 
 struct Request {
   std::string workload;
+  weft::Device device = weft::Device::cpu();
+  std::string precision = "f32";
   int64_t threads = 2;
   std::optional<int64_t> steps;
   std::string weights = "closed";
@@ -85,7 +87,7 @@ Settings settings_for(const Workload& workload, const Request& request) {
        {std::pair("--steps", request.steps.has_value()), std::pair("--layers", settings.layers.has_value()),
         std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
-        std::pair("--ops", settings.ops.has_value())}) {
+        std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large)}) {
     if (is_given && workload.flags.find(flag) == std::string_view::npos) {
       weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
     }
@@ -93,9 +95,19 @@ Settings settings_for(const Workload& workload, const Request& request) {
   return settings;
 }
 
+void set_precision(const Request& request) {
+  weft::CudaOptions options = weft::cuda_options();
+  options.tf32 = request.precision == "tf32";
+  if (options.tf32 && request.device.kind() != weft::Device::Kind::cuda)
+    weft::fail("got --precision tf32, but only a GPU has it; add --device cuda");
+  weft::set_cuda_options(options);
+}
+
 support::Figures measure(const Request& request) {
   pin_to_cores(request.threads);
   weft::set_thread_count(static_cast<int>(request.threads));
+  set_precision(request);
+  const weft::DeviceScope scope(request.device);
 
   const Workload& workload = *std::ranges::find(kWorkloads, request.workload, &Workload::name);
   const support::Figures figures = workload.run(settings_for(workload, request));
@@ -103,6 +115,9 @@ support::Figures measure(const Request& request) {
                           {"peer", "weft"},
                           {"mode", "jit"},
                           {"version", WEFT_VERSION},
+                          {"device", to_string(request.device)},
+                          {"precision", request.precision},
+                          {"size", request.settings.large ? "large" : "small"},
                           {"threads", request.threads}} +
          figures +
          support::Figures{{"peak_rss_mb", peak_resident_mib()},
@@ -117,6 +132,9 @@ int main(int argc, char** argv) {
   bench::Settings& settings = request.settings;
   support::CommandLine flags("bench", bench::overview());
   flags.choice("workload", request.workload, bench::workload_names(), "What to measure");
+  flags.device("--device", request.device, "Where to compute");
+  flags.one_of("--precision", request.precision, {"f32", "tf32"}, "Of a GPU's products and convolutions");
+  flags.toggle("--large", settings.large, "Take the model and batch that fill a GPU");
   flags.integer("--threads", request.threads, "Threads, and cores to pin them to", support::kThreadCounts);
   flags.integer("--steps", request.steps,
                 "Steps after the first; for shapes, in all (default: the workload's)");

@@ -13,6 +13,8 @@ namespace bench {
 
 struct Settings {
   Budget budget{.steps = 0, .seconds = 60};
+  /// Whether to take the model and batch that fill a GPU.
+  bool large = false;
   /// Replaces a transformer's depth.
   std::optional<int64_t> layers;
   /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.

@@ -34,6 +34,17 @@ TEST_F(Bench, ReportsTheFieldsThatItsPeersDo) {
   EXPECT_LT(record.at("loss_last"), record.at("loss_first"));
 }
 
+TEST_F(Bench, RunsOnTheDeviceThatIsNamed) {
+  const nlohmann::json reference = measure("mlp --steps 2 --device reference");
+  const nlohmann::json cpu = measure("mlp --steps 2");
+
+  EXPECT_EQ(reference.at("device"), "reference");
+  EXPECT_GT(reference.at("kernels"), cpu.at("kernels"));  // it fuses nothing
+  EXPECT_NEAR(reference.at("loss_last"), cpu.at("loss_last"), 1e-5);
+  EXPECT_THAT(run(WEFT_BENCH, "mlp --precision tf32"), failed_with(1, "tf32", "--device cuda"));
+  EXPECT_THAT(run(WEFT_BENCH, "mlp --large"), failed_with(1, "--large", "mlp"));
+}
+
 TEST_F(Bench, StopsAfterOneStepWhenTimeIsUp) {
   const nlohmann::json record = measure("deep --seconds 0");
 
