@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_CPU "Build the CPU back end; without it, the reference back end serves the CPU" ON)
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

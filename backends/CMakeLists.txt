@@ -1,5 +1,15 @@
 target_sources(weft PRIVATE registry.cpp)
 target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
-add_subdirectory(cpu)
+if(WEFT_CPU)
+  add_subdirectory(cpu)
+else()
+  target_sources(weft PRIVATE reference/as_cpu.cpp)
+endif()
 add_subdirectory(cuda)
 add_subdirectory(reference)
+
+# Weft loads these at run time, so linking to it does not build them.
+add_custom_target(weft_plugins)
+if(TARGET weft_cuda)
+  add_dependencies(weft_plugins weft_cuda)
+endif()

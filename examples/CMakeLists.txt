@@ -8,7 +8,6 @@ add_library(example_support STATIC
   support/corpus.cpp
   support/example.cpp
   support/json_line.cpp
-  support/loss_curve.cpp
   support/metrics_file.cpp
   support/named_optimizer.cpp
   support/stop_signals.cpp
@@ -24,6 +23,15 @@ set_source_files_properties(support/text_file.cpp PROPERTIES
 # These run once, and optimising CLI11 and nlohmann_json would double the time that they take to compile.
 set_source_files_properties(support/command_line.cpp support/json_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 weft_enable_warnings(example_support)
+
+# The benchmarks and the GPU's tests, which share the library above, build with GCC 12 too.
+include(CheckIncludeFileCXX)
+check_include_file_cxx(format WEFT_HAS_STD_FORMAT)
+if(NOT WEFT_HAS_STD_FORMAT)
+  message(STATUS "Leaving out the examples: they need <format>, which GCC has from version 13")
+  return()
+endif()
+target_sources(example_support PRIVATE support/loss_curve.cpp)
 
 foreach(example transformer)
   add_executable(${example} ${example}.cpp)

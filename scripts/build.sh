@@ -3,7 +3,7 @@
 
 build_dir=$root/build/release
 
-# Brings the CMake target $1 up to date.
+# Brings the CMake targets $@ up to date.
 build() (
   activate_environment
   mkdir -p "$build_dir"
@@ -11,7 +11,7 @@ build() (
   wait_for_lock 9 "finish building"
   cd "$root"
   configure_if_stale
-  cmake --build --preset release --target "$1"
+  cmake --build --preset release --target "$@"
 ) >&2
 
 # Brings compile_commands.json up to date, and compiles nothing.

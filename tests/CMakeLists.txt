@@ -23,6 +23,14 @@ function(weft_add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+# The other tests expect the CPU back end.
+if(NOT WEFT_CPU)
+  add_subdirectory(core EXCLUDE_FROM_ALL)
+  add_subdirectory(transforms EXCLUDE_FROM_ALL)
+  add_subdirectory(backends/cuda)
+  return()
+endif()
+
 add_subdirectory(core)
 add_subdirectory(examples)
 add_subdirectory(io)

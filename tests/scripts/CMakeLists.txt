@@ -6,3 +6,8 @@ list(TRANSFORM cases REPLACE "\\(.*" "")
 foreach(case IN LISTS cases)
   add_test(NAME Run.${case} COMMAND bash ${script} ${case})
 endforeach()
+
+add_executable(unruly_tests unruly_tests.cpp)
+target_link_libraries(unruly_tests PRIVATE GTest::gtest_main)
+add_test(NAME GpuCheck COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/gpu_check_test.py)
+set_tests_properties(GpuCheck PROPERTIES ENVIRONMENT UNRULY_TESTS=$<TARGET_FILE:unruly_tests>)
