@@ -7,14 +7,14 @@
 
 namespace weft::optim {
 
-/// A plain number is part of a compiled function's key, so each new one means a trace. One that has been set
-/// is likely to be set again, and moves here. Walks pass over these variables: `jit` captures them, which
-/// keeps them live, and a checkpoint has the same paths as before.
+/// A plain number is part of a compiled function's key, so each new one would mean a trace. An optimizer
+/// therefore keeps its numbers here too, in f32. Walks pass over these variables: `jit` captures them, which
+/// keeps them live, and a checkpoint does not override the options that a resumed program gives.
 struct Hyper::Cells {
   Device device;
   Variable value;
   Variable complement;
-  /// A trace on another device has taken the plain number, so assigning here would not reach it.
+  /// A trace in f64 or on another device has taken the plain number, so assigning here would not reach it.
   std::atomic<bool> was_bypassed = false;
 };
 
@@ -42,19 +42,21 @@ Tensor Hyper::at(const Tensor& count, DType dtype) const {
   const DeviceScope scope(count.device());
   if (schedule_) return cast(require_scalar("the schedule's value", (*schedule_)(count)), dtype);
   if (tensor_.defined()) return cast(tensor_, dtype);
-  return reads_cells_on(count.device()) ? cast(cells_->value.value(), dtype) : full({}, number_, dtype);
+  return reads_cells(count.device(), dtype) ? cast(cells_->value.value(), dtype) : full({}, number_, dtype);
 }
 
 Tensor Hyper::complement_at(const Tensor& count, DType dtype) const {
   if (!number()) return 1 - at(count, dtype);
   const DeviceScope scope(count.device());
-  return reads_cells_on(count.device()) ? cast(cells_->complement.value(), dtype)
-                                        : full({}, 1 - number_, dtype);
+  return reads_cells(count.device(), dtype) ? cast(cells_->complement.value(), dtype)
+                                            : full({}, 1 - number_, dtype);
 }
 
-bool Hyper::reads_cells_on(Device device) const {
-  if (cells_ && cells_->device != device) cells_->was_bypassed = true;
-  return cells_ && cells_->device == device;
+bool Hyper::reads_cells(Device device, DType dtype) const {
+  if (!cells_) return false;
+  if (cells_->device == device && dtype != DType::f64) return true;
+  cells_->was_bypassed = true;
+  return false;
 }
 
 std::optional<double> Hyper::number() const {

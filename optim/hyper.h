@@ -44,7 +44,7 @@ class Hyper {
   Tensor at(const Tensor& count, DType dtype = DType::f32) const;
   /// 1 minus that. A number is subtracted before it is rounded to `dtype`: 1 - 0.999F keeps only four digits.
   Tensor complement_at(const Tensor& count, DType dtype = DType::f32) const;
-  /// Its value, if it is a number.
+  /// Its value, if it is a number. A rule's `update` uses `at` instead, or it would miss `set_hyper`.
   std::optional<double> number() const;
 
   /// A copy that `set_hyper` keeps within `range`. If its number or tensor is outside already, throws in the
@@ -63,12 +63,12 @@ class Hyper {
   void require_in_range(std::string_view who, std::string_view what, double value) const;
   /// Returns whether existing traces will see the new value.
   bool set(double value);
-  bool reads_cells_on(Device device) const;
+  bool reads_cells(Device device, DType dtype) const;
 
   double number_ = 0;
   Tensor tensor_;
   std::shared_ptr<const Schedule> schedule_;
-  std::shared_ptr<Cells> cells_;  // hold the number too, once it has been set
+  std::shared_ptr<Cells> cells_;  // hold the number too, inside an optimizer
   int64_t identity_ = 0;          // of the schedule or the cells, which cannot be compared; copies share it
   Range range_ = Range::any;
 };

@@ -64,7 +64,7 @@ class HyperFinder final : public Visitor {
  public:
   struct Found {
     std::string name;
-    const optim::Hyper* hyper;
+    optim::Hyper* hyper;
   };
 
   explicit HyperFinder(const optim::Transformation& transformation) {
@@ -80,7 +80,9 @@ class HyperFinder final : public Visitor {
   void module(const void* object, const std::type_info& type, const Path& path) override {
     if (type != typeid(optim::Hyper)) return;
     const std::string text = path.text();
-    found_.push_back({group_ + text.substr(text.rfind('.') + 1), static_cast<const optim::Hyper*>(object)});
+    // Walks are const, but an optimizer's rules are its own.
+    auto* hyper = const_cast<optim::Hyper*>(static_cast<const optim::Hyper*>(object));
+    found_.push_back({group_ + text.substr(text.rfind('.') + 1), hyper});
   }
 
  private:
@@ -94,12 +96,11 @@ double value_of(const optim::Hyper& hyper, const Tensor& count) {
 }
 
 /// Several rules may share a hyperparameter, each with a field of its own.
-std::vector<const optim::Hyper*> hypers_called(std::string_view who, std::string_view name,
-                                               const optim::Transformation& transformation,
-                                               const Tensor& count) {
+std::vector<optim::Hyper*> hypers_called(std::string_view who, std::string_view name,
+                                         const optim::Transformation& transformation, const Tensor& count) {
   if (inside_transform())
     fail(who, ": \"", name, "\" is read and set between steps; call this outside jit and grad");
-  std::vector<const optim::Hyper*> hypers;
+  std::vector<optim::Hyper*> hypers;
   std::set<std::string> others;
   const HyperFinder finder(transformation);
   for (const auto& [found_name, hyper] : finder.found()) {
@@ -129,6 +130,14 @@ Optimizer::Optimizer(TreeRef model, const optim::Transformation& transformation,
   const std::vector<Leaf> trained = trainable_leaves("Optimizer", model, filter);
   const DeviceScope scope(trained.front().stored().device());
   count_.assign(zeros({}, DType::i32));
+
+  // Variables that no walk reaches could not leave a trace.
+  if (!inside_transform()) {
+    const HyperFinder finder(transformation_);
+    for (const auto& [name, hyper] : finder.found()) {
+      if (const std::optional<double> number = hyper->number()) hyper->set(*number);
+    }
+  }
 
   auto [layout, slot_values] = lay_out(transformation_.links(), model, trained);
   for (Tensor& value : slot_values) slots_.emplace_back(std::move(value));
@@ -193,13 +202,11 @@ double Optimizer::hyper(std::string_view name) const {
 }
 
 void Optimizer::set_hyper(std::string_view name, double value) {
-  const std::vector<const optim::Hyper*> hypers = hypers_called("set_hyper", name, transformation_, count());
+  const std::vector<optim::Hyper*> hypers = hypers_called("set_hyper", name, transformation_, count());
   for (const optim::Hyper* hyper : hypers) hyper->require_in_range("set_hyper", name, value);
   const DeviceScope scope(count().device());
   bool is_seen_by_traces = true;
-  for (const optim::Hyper* hyper : hypers) {
-    is_seen_by_traces &= const_cast<optim::Hyper*>(hyper)->set(value);  // this optimizer's own copy
-  }
+  for (optim::Hyper* hyper : hypers) is_seen_by_traces &= hyper->set(value);
   // A function that captured this optimizer has frozen its plain fields. It is traced again once a variable
   // that it read is replaced.
   if (!is_seen_by_traces) count_ = OptimizerState(count());

@@ -40,7 +40,7 @@ TEST(Hyperparameters, AreSetBetweenStepsWithoutCompiling) {
   }
   for (const JitStats& stats : {passed.stats(), captured.stats()}) {
     EXPECT_EQ(stats.compiles, 1);
-    EXPECT_EQ(stats.traces, 2);
+    EXPECT_EQ(stats.traces, 1);
   }
 }
 
@@ -59,6 +59,19 @@ TEST(Hyperparameters, ABetaThatIsSetActsAsOneThatWasGiven) {
 
   EXPECT_THAT(changed.weight.value(), IsExactly(given.weight.value()));
   EXPECT_EQ(paths_in(state(changed_optimizer)), paths_in(state(given_optimizer)));
+}
+
+TEST(Hyperparameters, KeepAllTheirDigitsInF64) {
+  const Param weight(zeros({}, DType::f64));
+  Optimizer optimizer(weight, sgd({.learning_rate = 0.1}));
+  const auto step = jit([&] { optimizer.update(weight, {{"", ones({}, DType::f64)}}); });
+
+  step();
+  optimizer.set_hyper("learning_rate", 0.3);
+  step();
+
+  EXPECT_THAT(weight.value(), HasValues({-0.1 - 0.3}, kExact));
+  EXPECT_EQ(step.stats().compiles, 1);
 }
 
 TEST(Hyperparameters, BelongToOneOptimizer) {
