@@ -1,6 +1,7 @@
 """Builds the cuda-reference preset."""
 
 import importlib.util
+import shutil
 from pathlib import Path
 
 from session import CORES, ROOT, Session
@@ -8,13 +9,30 @@ from session import CORES, ROOT, Session
 PRESET = "cuda-reference"
 BUILD = ROOT / "build" / PRESET
 SECONDS = 240
+TOOLKIT_LIBRARIES = ["cudart", "nvrtc", "cublas", "cublasLt", "cusolver"]
 
 
-def cudnn_of_python() -> Path | None:
-    """Where pip puts cuDNN. If it is there, PyTorch uses it, and so both sides have the same."""
+def toolkit() -> Path:
+    return Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+
+
+def in_python_packages(pattern: str) -> Path | None:
     spec = importlib.util.find_spec("nvidia")
-    folders = [Path(folder) / "cudnn" for folder in (spec and spec.submodule_search_locations) or []]
-    return next((folder for folder in folders if (folder / "include" / "cudnn_graph.h").is_file()), None)
+    folders = (spec and spec.submodule_search_locations) or []
+    return next((file for folder in folders for file in sorted(Path(folder).glob(pattern))), None)
+
+
+def library_hints() -> list[str]:
+    """Points CMake at pip's cuDNN, which is the one that PyTorch uses, and at what the toolkit lacks."""
+    hints = {}
+    if header := in_python_packages("*/include/cudnn_graph.h"):
+        hints["WEFT_CUDNN_ROOT"] = str(header.parents[1])
+    for name in TOOLKIT_LIBRARIES:
+        library = in_python_packages(f"*/lib/lib{name}.so.*")
+        if library and not any(toolkit().glob(f"lib*/lib{name}.so")):
+            hints[f"CUDA_{name}_LIBRARY"] = str(library)
+            hints["CMAKE_CXX_FLAGS"] = f"-idirafter {library.parents[1]}/include"
+    return [f"-D{name}={value}" for name, value in hints.items()]
 
 
 def build(session: Session, targets: list[str], cmake_arguments: list[str]) -> None:
@@ -22,9 +40,8 @@ def build(session: Session, targets: list[str], cmake_arguments: list[str]) -> N
     for command in (["nvidia-smi"], ["nvcc", "--version"], ["c++", "--version"], ["cmake", "--version"]):
         session.run(command, "build.log", deadline)
 
-    cudnn = cudnn_of_python()
-    hints = [f"-DWEFT_CUDNN_ROOT={cudnn}"] if cudnn else []
-    outcome = session.run(["cmake", "--preset", PRESET, *hints, *cmake_arguments], "build.log", deadline)
+    configure = ["cmake", "--preset", PRESET, *library_hints(), *cmake_arguments]
+    outcome = session.run(configure, "build.log", deadline)
     if outcome.status == 0:
         for line in outcome.output.splitlines():
             if "No CUDA back end" in line:

@@ -43,8 +43,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def find_sanitizer() -> str:
-    beside_nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent
-    return shutil.which("compute-sanitizer") or str(beside_nvcc / "compute-sanitizer")
+    return shutil.which("compute-sanitizer") or str(building.toolkit() / "bin/compute-sanitizer")
 
 
 def chosen_suites(arguments: argparse.Namespace) -> list[Suite]:
