@@ -13,3 +13,11 @@ target_compile_definitions(example_tests PRIVATE
   WEFT_TRANSFORMER="$<TARGET_FILE:transformer>"
 )
 add_dependencies(example_tests bench transformer)
+
+if(TARGET image_support)
+  target_sources(example_tests PRIVATE classifier_test.cpp unet_test.cpp)
+  target_link_libraries(example_tests PRIVATE image_support)
+  set_source_files_properties(classifier_test.cpp unet_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS "WEFT_CLASSIFIER=\"$<TARGET_FILE:classifier>\";WEFT_UNET=\"$<TARGET_FILE:unet>\"")
+  add_dependencies(example_tests classifier unet)
+endif()
