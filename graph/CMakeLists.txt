@@ -3,6 +3,7 @@ target_sources(weft PRIVATE
   compiler/draw.cpp
   compiler/free_space.cpp
   compiler/fuse.cpp
+  compiler/handed_on.cpp
   compiler/kernel.cpp
   compiler/kernel_builder.cpp
   compiler/kernel_info.cpp

@@ -12,10 +12,13 @@ CpuExecutable::CpuExecutable(Plan plan, std::vector<Tensor> constants)
   verify(plan_.program);  // cheap, and a mistake here would otherwise be silent corruption
   const Locator locator(plan_, constants_);
   launches_.reserve(plan_.program.steps.size());
-  std::unordered_map<const Kernel*, std::shared_ptr<const Launch>> loops;
+  std::unordered_map<const void*, std::shared_ptr<const Launch>> prepared;
   for (const Step& step : plan_.program.steps) {
-    std::shared_ptr<const Launch>& launch = loops[step.kernel.get()];
-    if (!launch || !step.kernel) launch = std::make_shared<const Launch>(prepare(step));
+    // The repeats of a called body's step share its loop or its subgraphs' plans.
+    const void* shared =
+        step.bodies.empty() ? static_cast<const void*>(step.kernel.get()) : step.bodies[0].get();
+    std::shared_ptr<const Launch>& launch = prepared[shared];
+    if (!launch || shared == nullptr) launch = std::make_shared<const Launch>(prepare(step));
     launches_.push_back({launch, step.inputs.size() + step.outputs.size()});
     most_operands_ = std::max(most_operands_, launches_.back().operand_count);
     for (const View& view : step.inputs) locations_.push_back(locator.locate(view));

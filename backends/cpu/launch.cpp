@@ -31,6 +31,15 @@ bool is_plain_matrix(const View& view) {
   return (lies_along(-1, -2) || lies_along(-2, -1)) && std::ranges::min(view.strides) >= 0;
 }
 
+Launch prepare_loop(const Step& step) {
+  const bool is_copy = step.fused.empty() && !step.kernel->reduction && step.inputs.size() == 1 &&
+                       step.inputs[0].is_dense() && step.outputs[0].is_dense();
+  // What a branch or a loop leaves unchanged is often in place already.
+  return [loop = Loop(step), is_copy](Operands x) {
+    if (!is_copy || x.at(0) != x.at(1)) loop(x.data());
+  };
+}
+
 Launch prepare_matmul(const Step& step) {
   const auto [transpose_a, transpose_b] = std::get<MatmulAttrs>(step.attrs);
   const Shape& shape = step.outputs[0].shape;
@@ -212,7 +221,7 @@ int64_t workspace_bytes(const Step& step) {
 }
 
 Launch prepare(const Step& step) {
-  if (step.kernel) return [loop = Loop(step)](Operands x) { loop(x.data()); };
+  if (step.kernel) return prepare_loop(step);
   switch (step.op->id) {
     case Op::matmul: return prepare_matmul(step);
     case Op::conv:

@@ -6,6 +6,7 @@
 #include <boost/pfr/core_name.hpp>
 
 #include <array>
+#include <limits>
 
 namespace weft::detail {
 namespace {
@@ -51,22 +52,38 @@ void for_each_attribute(Variant& attrs, const Use& use) {
       attrs);
 }
 
+/// Whether any node can throw `ValueError`. Indexing by the result of `argsort` cannot, and knowing that lets
+/// the variables around a branch that sorts be updated in place.
+bool any_node_can_fail(const Graph& graph) {
+  constexpr int64_t kUnknown = std::numeric_limits<int64_t>::max();
+  std::vector<int64_t> bounds(graph.values.size(), kUnknown);  // all of a value's elements are in [0, bound)
+  for (const Node& node : graph.nodes) {
+    if (node.op->id == Op::argsort) bounds[node.first_output] = graph.values[node.inputs[0]].shape[-1];
+    if (node.op->kind == OpKind::view && !node.inputs.empty())
+      bounds[node.first_output] = bounds[node.inputs[0]];
+    const bool is_in_range =
+        node.op->id == Op::gather && bounds[node.inputs[1]] <= graph.values[node.inputs[0]].shape[1];
+    if (!is_in_range && can_fail(*node.op, node.attrs)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 struct Subgraph::Shared {
   Shared(Graph contents, std::optional<Subgraph> extended)
-      : graph(std::move(contents)), base(std::move(extended)), hash(hash_of(graph)) {
-    for (const Node& node : graph.nodes) {
-      has_effect = has_effect || detail::has_effect(*node.op, node.attrs);
-      can_fail = can_fail || detail::can_fail(*node.op, node.attrs);
-    }
+      : graph(std::move(contents)),
+        base(std::move(extended)),
+        hash(hash_of(graph)),
+        can_fail(any_node_can_fail(graph)) {
+    for (const Node& node : graph.nodes) has_effect = has_effect || detail::has_effect(*node.op, node.attrs);
   }
 
   Graph graph;
   std::optional<Subgraph> base;
   uint64_t hash;
+  bool can_fail;
   bool has_effect = false;
-  bool can_fail = false;
 };
 
 Subgraph::Subgraph(Graph graph) : shared_(std::make_shared<const Shared>(std::move(graph), std::nullopt)) {}

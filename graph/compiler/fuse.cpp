@@ -1,5 +1,6 @@
 #include <weft/core/ops/control.h>
 #include <weft/graph/compiler/fuse.h>
+#include <weft/graph/compiler/handed_on.h>
 #include <weft/graph/compiler/kernel_ops.h>
 #include <weft/graph/compiler/loop_builder.h>
 #include <weft/graph/compiler/plan.h>
@@ -253,7 +254,8 @@ class Fuser {
     program_.steps.push_back(std::move(step));
   }
 
-  /// Each subgraph gets a plan of its own, and a loop's body may update its carries in place.
+  /// Each subgraph gets a plan of its own, which may update a loop's carries, or what a branch hands on, in
+  /// place.
   void launch_control_flow(const Node& node) {
     launch(node);
     Step& step = program_.steps.back();
@@ -263,6 +265,7 @@ class Fuser {
       CompileOptions wanted{.optimize = options_.merge_loops};
       const auto carries = static_cast<int32_t>(&body == &bodies.back() ? carry_count(node.attrs) : 0);
       for (int32_t carry = 0; carry < carries; ++carry) wanted.donations.push_back({carry, carry});
+      if (const auto* cond = std::get_if<CondAttrs>(&node.attrs)) wanted.donations = handed_on(*cond);
       step.bodies.push_back(std::make_shared<const Plan>(plan_memory(fuse(body.graph(), options_), wanted)));
       arena_bytes = std::max(arena_bytes, step.bodies.back()->arena_bytes);
     }

@@ -1,4 +1,5 @@
 #include <weft/graph/compiler/free_space.h>
+#include <weft/graph/compiler/handed_on.h>
 #include <weft/graph/compiler/kernel_info.h>
 #include <weft/graph/compiler/plan.h>
 #include <weft/graph/compiler/stage_timer.h>
@@ -6,11 +7,13 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <unordered_set>
 
 namespace weft::detail {
 namespace {
 
 using Role = BufferInfo::Role;
+using HandedOn = std::unordered_map<BufferId, BufferId>;
 
 /// Positions in the list of steps.
 struct Lifetime {
@@ -37,9 +40,9 @@ std::vector<Lifetime> lifetimes_of(const Program& program) {
 }
 
 /// Whether `written` may have the address of `read` during `step`: a loop must read each element just where
-/// it is about to write.
-bool can_overwrite(const Step& step, BufferId read, BufferId written) {
-  if (!step.kernel) return false;
+/// it is about to write, and a cond must hand it on.
+bool can_overwrite(const Step& step, BufferId read, BufferId written, const HandedOn& handed_on) {
+  if (!step.kernel) return handed_on.contains(written) && handed_on.at(written) == read;
   const auto target = std::ranges::find(step.outputs, written, &View::buffer);
   if (step.kernel->reduction && target + 1 == step.outputs.end()) return false;
   return std::ranges::all_of(step.inputs, [&](const View& view) {
@@ -72,7 +75,7 @@ void check_indices_first(Program& program) {
 }
 
 /// An output that cannot be written over its input in time is built in the arena and copied there at the end.
-void make_donations_safe(Program& program, std::span<const Donation> donations) {
+void make_donations_safe(Program& program, std::span<const Donation> donations, const HandedOn& handed_on) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(program);
   int64_t last_check = Lifetime::kNever;
   for (int64_t now = 0; now < std::ssize(program.steps); ++now) {
@@ -91,7 +94,7 @@ void make_donations_safe(Program& program, std::span<const Donation> donations) 
     const int64_t read = lifetimes[input].last_use;
     if (write == Lifetime::kNever) continue;
     if (write > last_check &&
-        (read < write || (read == write && can_overwrite(program.steps[write], input, output))))
+        (read < write || (read == write && can_overwrite(program.steps[write], input, output, handed_on))))
       continue;
 
     const BufferId destination = program.add_buffer(BufferInfo(program.buffers[output]));
@@ -105,8 +108,9 @@ void make_donations_safe(Program& program, std::span<const Donation> donations) 
 
 class Planner {
  public:
-  explicit Planner(Plan& plan, bool reuse)
+  Planner(Plan& plan, const HandedOn& handed_on, bool reuse)
       : plan_(plan),
+        handed_on_(handed_on),
         reuse_(reuse),
         lifetimes_(lifetimes_of(plan.program)),
         holds_memory_(lifetimes_.size()) {}
@@ -136,7 +140,7 @@ class Planner {
       return;
     const auto donor = std::ranges::find_if(step.inputs, [&](const View& input) {
       return dies_now(input.buffer) && bytes_of(input.buffer) == bytes_of(buffer) &&
-             can_overwrite(step, input.buffer, buffer);
+             can_overwrite(step, input.buffer, buffer, handed_on_);
     });
     if (donor != step.inputs.end()) {
       holds_memory_[donor->buffer] = false;
@@ -154,6 +158,7 @@ class Planner {
   }
 
   Plan& plan_;
+  const HandedOn& handed_on_;
   bool reuse_;
   std::vector<Lifetime> lifetimes_;
   std::vector<bool> holds_memory_;
@@ -210,9 +215,10 @@ Plan plan_memory(Program program, const CompileOptions& options) {
   if (std::ranges::any_of(program.steps, is_check) && std::ranges::none_of(program.steps, has_an_effect)) {
     check_indices_first(program);
   }
-  make_donations_safe(program, options.donations);
+  const HandedOn handed_on = handed_on_buffers(program);
+  make_donations_safe(program, options.donations, handed_on);
   Plan plan{.program = std::move(program)};
-  Planner(plan, options.optimize).run();
+  Planner(plan, handed_on, options.optimize).run();
   return plan;
 }
 
@@ -245,9 +251,12 @@ std::string to_string(const Plan& plan) {
     text += concat("  b", id, ": ", bytes, " bytes, ", where, '\n');
   }
   text += concat("  arena: ", plan.arena_bytes, " bytes\n}\n");
+  std::unordered_set<const Plan*> printed;  // the steps of a called body share theirs
   for (const Step& step : plan.program.steps) {
     const std::vector<Subgraph> names = subgraphs_of(step.attrs);
-    for (size_t i = 0; i < step.bodies.size(); ++i) text += concat(names[i], ":\n", *step.bodies[i]);
+    for (size_t i = 0; i < step.bodies.size(); ++i) {
+      if (printed.insert(step.bodies[i].get()).second) text += concat(names[i], ":\n", *step.bodies[i]);
+    }
   }
   return text;
 }

@@ -1,3 +1,6 @@
+#include <weft/graph/module/split.h>
+#include <weft/graph/transforms/jit.h>
+
 #include "transforms/fixtures.h"
 
 // cond and while_loop.
@@ -26,6 +29,58 @@ TEST_IN_EACH_EXECUTION(Cond, AssignsOnlyInTheBranchTaken) {
   expect_all_close(record({scalar(2)}), {scalar(2), scalar(0)});
   expect_all_close(record({scalar(-3)}), {scalar(2), scalar(3)});
   expect_all_close(record({scalar(4)}), {scalar(5), scalar(3)});
+}
+
+/// Each result is one of `values` as it is, or is made from one or two of them.
+TensorList shuffled_and_mixed(In values, uint64_t seed) {
+  Inputs choices(seed);
+  TensorList results;
+  for (const Tensor& own : values) {
+    const Tensor& other = values[choices.integer(0, std::ssize(values))];
+    const TensorList options{own, own, other, other, transpose(other), own - other, tanh(matmul(other, own))};
+    results.push_back(options[choices.integer(0, std::ssize(options))]);
+  }
+  return results;
+}
+
+TEST(Cond, UpdatesInPlaceWhateverItsBranchesHandOnOrSwap) {
+  for (uint64_t seed = 0; seed < 400; seed += 4) {
+    Inputs source(seed);
+    TensorList expected;
+    std::vector<BatchStat> variables;
+    for (int i = 0; i < 3; ++i) {
+      expected.push_back(source.normal({3, 3}));
+      variables.emplace_back(expected.back() * 1);  // a buffer that nothing else holds
+    }
+    const auto around = [&](In values, const std::function<TensorList(In)>& middle) {
+      if (seed % 8 == 0) return middle(values);
+      return shuffled_and_mixed(middle(shuffled_and_mixed(values, seed + 2)), seed + 3);
+    };
+    const auto step = jit([&](X predicate) {
+      const TensorList results = around(values_of(state(variables)), [&](In in) {
+        return cond(
+            predicate, [&] { return shuffled_and_mixed(in, seed + 1); },
+            [&] { return shuffled_and_mixed(in, seed); });
+      });
+      for (size_t i = 0; i < variables.size(); ++i) variables[i].assign(results[i]);
+    });
+    for (const bool taken : {false, true, false}) {
+      step(full({}, taken));
+      expected = around(expected, [&](In in) { return shuffled_and_mixed(in, seed + (taken ? 1 : 0)); });
+    }
+    SCOPED_TRACE(seed);
+    expect_all_close(values_of(state(variables)), expected);
+  }
+}
+
+TEST(Cond, AVariableThatOneBranchSortsAndTheOtherLeavesIsNotKeptInTheArena) {
+  std::vector<BatchStat> variables;
+  for (int i = 0; i < 16; ++i) variables.emplace_back(zeros({1024}));
+  const auto step = jit([&](X predicate) {
+    for (const BatchStat& x : variables) cond(predicate, [&] { x.assign(sort(x.value())); });
+  });
+  step(full({}, true));
+  EXPECT_LE(step.stats().arena_bytes, 4 * 1024 * 4);  // one sort's positions and result
 }
 
 TEST_IN_EACH_EXECUTION(Cond, DifferentiatesTheBranchTaken) {
