@@ -6,9 +6,13 @@ target_sources(weft PRIVATE
   layout.cpp
   link.cpp
   moments.cpp
+  muon.cpp
   optimizer.cpp
   optimizers.cpp
+  preconditioning.cpp
   rules.cpp
   schedules.cpp
+  shampoo.cpp
+  soap.cpp
   transformation.cpp
 )

@@ -1,6 +1,7 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
 #include <weft/optim/rules.h>
+#include <weft/optim/running_average.h>
 
 #include <algorithm>
 #include <numeric>
@@ -11,15 +12,11 @@
 namespace weft::optim {
 namespace {
 
+using detail::blend;
 using detail::require_nonnegative;
 
 Hyper decay_rate(std::string_view field, const Hyper& hyper) {
   return hyper.within(Hyper::Range::decay_rate, "optim", field);
-}
-
-/// decay * average + (1 - decay) * x.
-Tensor blend(const Tensor& average, const Tensor& x, const Hyper& decay, const Step& step) {
-  return decay.at(step.count, x.dtype()) * average + decay.complement_at(step.count, x.dtype()) * x;
 }
 
 struct Momentum {
@@ -50,15 +47,7 @@ struct Adam {
   static Slots init(const Tensor& param) { return {zeros_like(param), zeros_like(param)}; }
 
   Tensor update(const Tensor& grad, Slots& slots, const Step& step) const {
-    slots.m = blend(slots.m, grad, b1, step);
-    slots.v = blend(slots.v, square(grad), b2, step);
-    // 1 / (1 - beta^t). Subtracting from 1 in f32 would keep only four digits of it for beta = 0.999.
-    const Tensor t = cast(step.count + 1, grad.dtype());
-    const auto correction = [&](const Hyper& beta) {
-      return -1 / expm1(t * log1p(-beta.complement_at(step.count, grad.dtype())));
-    };
-    const Tensor spread = sqrt(slots.v * correction(b2)) + eps;
-    return slots.m * correction(b1) / spread;
+    return detail::adam_direction(grad, slots.m, slots.v, b1, b2, eps, step.count);
   }
 };
 
@@ -91,9 +80,9 @@ struct Rmsprop {
   }
 
   Tensor update(const Tensor& grad, Slots& slots, const Step& step) const {
-    slots.v = blend(slots.v, square(grad), decay, step);
+    slots.v = blend(slots.v, square(grad), decay, step.count);
     if (!centered) return grad / (sqrt(slots.v) + eps);
-    slots.m = blend(slots.m, grad, decay, step);
+    slots.m = blend(slots.m, grad, decay, step.count);
     // Under a steady gradient, rounding can take the variance below 0.
     return grad / (sqrt(maximum(slots.v - square(slots.m), 0)) + eps);
   }
@@ -155,8 +144,8 @@ struct Lion {
   static Slots init(const Tensor& param) { return {zeros_like(param)}; }
 
   Tensor update(const Tensor& grad, Slots& slots, const Step& step) const {
-    Tensor direction = sign(blend(slots.m, grad, b1, step));
-    slots.m = blend(slots.m, grad, b2, step);
+    Tensor direction = sign(blend(slots.m, grad, b1, step.count));
+    slots.m = blend(slots.m, grad, b2, step.count);
     return direction;
   }
 };

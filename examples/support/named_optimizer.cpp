@@ -1,8 +1,11 @@
 #include "support/named_optimizer.h"
 
+#include <weft/optim/muon.h>
 #include <weft/optim/optimizers.h>
 #include <weft/optim/rules.h>
 #include <weft/optim/schedules.h>
+#include <weft/optim/shampoo.h>
+#include <weft/optim/soap.h>
 
 #include <algorithm>
 #include <array>
@@ -40,6 +43,28 @@ constexpr std::array kRecipes{
     Recipe{"lamb", 2e-2,
            [](const Hyper& rate) {
              return optim::lamb(
+                 {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
+           }},
+    Recipe{"muon", 3e-3,
+           [](const Hyper& rate) {
+             // A row of an embedding is looked up, not multiplied, so its singular values mean little.
+             return optim::partition(
+                 {{path("tokens.*") || path("positions.*"),
+                   optim::adamw({.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1})},
+                  {everything, optim::muon({.learning_rate = rate,
+                                            .weight_decay = 0.1,
+                                            .scale = optim::MuonScale::match_adamw,
+                                            .b2 = 0.99,
+                                            .decay_vectors = false})}});
+           }},
+    Recipe{"shampoo", 3e-3,
+           [](const Hyper& rate) {
+             return optim::shampoo(
+                 {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
+           }},
+    Recipe{"soap", 3e-3,
+           [](const Hyper& rate) {
+             return optim::soap(
                  {.learning_rate = rate, .b2 = 0.99, .weight_decay = 0.1, .decay_vectors = false});
            }},
 };
