@@ -35,6 +35,9 @@ constexpr std::array kWorkloads{
              "--steps --layers --scan --remat --large", 8, run_gpt},
     Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens; large, 64 x 128",
              "--steps --layers --large", 4, run_bert},
+    Workload{"bert_soap",
+             "Trains BERT-base with SOAP on 5 x 8 tokens: compile time, plain and refreshing steps",
+             "--steps --layers --compile-only", 5, run_bert_soap},
     Workload{"varlen",
              "Trains the embedding of Whisper-tiny's decoder at 16 new lengths, then at the same again",
              "--layers", 0, run_varlen},
@@ -87,7 +90,8 @@ Settings settings_for(const Workload& workload, const Request& request) {
        {std::pair("--steps", request.steps.has_value()), std::pair("--layers", settings.layers.has_value()),
         std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
-        std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large)}) {
+        std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large),
+        std::pair("--compile-only", settings.compile_only)}) {
     if (is_given && workload.flags.find(flag) == std::string_view::npos) {
       weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
     }
@@ -142,6 +146,7 @@ int main(int argc, char** argv) {
   flags.integer("--layers", settings.layers, "Depth of a transformer (default: the workload's)");
   flags.toggle("--scan", settings.scan, "Loop over the blocks with scan instead of unrolling them");
   flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
+  flags.toggle("--compile-only", settings.compile_only, "Compile the step, but allocate and run nothing");
   flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
   flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
   flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");

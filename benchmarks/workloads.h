@@ -20,6 +20,8 @@ struct Settings {
   /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.
   bool scan = false;
   bool remat = false;
+  /// Whether bert_soap stops once its step is compiled.
+  bool compile_only = false;
   /// The side of closure's weight, and whether that is an argument instead of a capture.
   std::optional<int64_t> dim;
   bool pass_weight = false;
@@ -31,6 +33,7 @@ support::Figures run_mlp(const Settings& settings);
 support::Figures run_deep(const Settings& settings);
 support::Figures run_gpt(const Settings& settings);
 support::Figures run_bert(const Settings& settings);
+support::Figures run_bert_soap(const Settings& settings);
 support::Figures run_varlen(const Settings& settings);
 support::Figures run_shapes(const Settings& settings);
 support::Figures run_decode(const Settings& settings);

@@ -58,6 +58,15 @@ TEST_F(Bench, BuildsTheLargeModelsAtTheirStatedSizes) {
   EXPECT_EQ(measure("bert --layers 1 --steps 1").at("params"), 109'483'778 - 11 * block_params(768));
 }
 
+TEST_F(Bench, CompilesSoapForAllOfBertWithoutAllocatingIt) {
+  const nlohmann::json record = measure("bert_soap --compile-only");
+
+  EXPECT_EQ(record.at("params"), 109'483'778);
+  EXPECT_LT(record.at("peak_rss_mb"), 400);
+  // The gradients take 418 MiB. The Gram matrices and bases, which are updated in place, take 2,290.
+  EXPECT_LT(record.at("arena_mb"), 1200);
+}
+
 TEST_F(Bench, ScansAndRecomputesBlocksWithoutChangingTheLoss) {
   const nlohmann::json plain = measure("deep --layers 8 --steps 2");
   const nlohmann::json scanned = measure("deep --layers 8 --steps 2 --scan");
