@@ -68,14 +68,16 @@ void DeviceKernel::launch(Stream stream, Grid grid, std::span<const int64_t> arg
   WEFT_CUDA_CALL(cudaLaunchKernel, function_, dim3(grid.x, grid.y), dim3(kBlockThreads), &fields, 0, stream);
 }
 
-const DeviceKernel& KernelBatch::request(const KernelSource& source) {
-  const std::string name = concat(source.label, '_', fingerprint(source.code));
+const DeviceKernel& KernelBatch::request(const KernelSource& source, size_t field_count) {
+  const std::string code =
+      concat(source.code, "static_assert(sizeof(Kernel) == ", field_count * sizeof(int64_t), ");\n");
+  const std::string name = concat(source.label, '_', fingerprint(code));
   DeviceKernel& kernel = gpu_.service<KernelStore>()[name];
   if (kernel.function_ != nullptr || std::ranges::find(missing_, &kernel) != missing_.end()) return kernel;
   kernel.name_ = name;
-  kernel.code_ = concat("namespace ", name, "_code {\n", source.code,
-                        "}\nextern \"C\" __global__ void __launch_bounds__(", kBlockThreads, ") ", name,
-                        "(const ", name, "_code::Kernel kernel) { kernel.run(); }\n");
+  kernel.code_ =
+      concat("namespace ", name, "_code {\n", code, "}\nextern \"C\" __global__ void __launch_bounds__(",
+             kBlockThreads, ") ", name, "(const ", name, "_code::Kernel kernel) { kernel.run(); }\n");
   missing_.push_back(&kernel);
   return kernel;
 }

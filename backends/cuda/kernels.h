@@ -69,7 +69,8 @@ class KernelBatch {
   explicit KernelBatch(Gpu& gpu) : gpu_(gpu) {}
 
   /// It can be launched once `compile` has returned, and lasts as long as the process.
-  const DeviceKernel& request(const KernelSource& source);
+  /// It does not compile unless it has `field_count` fields.
+  const DeviceKernel& request(const KernelSource& source, size_t field_count);
   void compile();
 
  private:

@@ -101,7 +101,7 @@ void Recipe::kernel(const KernelSource& source, Grid grid, const std::vector<Arg
     }
   }
   // The GPU's lock lets one copy of the fields serve every call.
-  auto queue = [kernel = &target_.kernels.request(source), grid, fields,
+  auto queue = [kernel = &target_.kernels.request(source, fields.size()), grid, fields,
                 addresses](const Call& call) mutable {
     for (size_t i = 0; i < addresses.size(); ++i)
       fields[addresses[i]] = std::bit_cast<int64_t>(call.operands[i]);

@@ -25,3 +25,28 @@ weft_add_gpu_tests(cuda_conformance gpu_main.cpp)
 target_compile_definitions(cuda_conformance PRIVATE WEFT_SKIPPED_STATUS=77)
 add_test(NAME CudaConformance COMMAND cuda_conformance --gtest_brief=1)
 set_tests_properties(CudaConformance PROPERTIES SKIP_RETURN_CODE 77)
+
+# The double compiles kernels with GCC's instrumentation, and factors matrices with the CPU back end's LAPACK.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT WEFT_OPENBLAS_LIBRARY)
+  return()
+endif()
+
+set(double_cache ${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
+add_subdirectory(double)
+weft_add_gpu_tests(cuda_tests
+  double/call_faults_test.cpp
+  double/kernel_faults_test.cpp
+  double_main.cpp
+  vendor_calls_test.cpp
+)
+target_link_libraries(cuda_tests PRIVATE gpu_double)
+set_source_files_properties(double_main.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_DOUBLE_CACHE="${double_cache}")
+
+# A process for each test would spend most of its time loading the vendors' libraries and starting compilers.
+set(shards 4)
+foreach(shard RANGE 1 ${shards})
+  math(EXPR index "${shard} - 1")
+  add_test(NAME CudaOnDouble${shard} COMMAND cuda_tests --gtest_brief=1)
+  set_tests_properties(CudaOnDouble${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()

@@ -38,9 +38,11 @@ Function with_gradients(const Expression& f) {
   };
 }
 
+bool is_new_process() { return std::getenv("WEFT_TEST_IS_NEW_PROCESS") != nullptr; }
+
 std::string in_new_process(detail::FunctionRef<std::string()> answer, const std::string& environment) {
   constexpr std::string_view kMark = "The new process answers: ";
-  if (std::getenv("WEFT_TEST_IS_NEW_PROCESS") != nullptr) {
+  if (is_new_process()) {
     std::fputs(detail::concat(kMark, answer()).c_str(), stdout);
     std::fflush(stdout);
     std::_Exit(::testing::Test::HasFailure() ? 1 : 0);

@@ -47,5 +47,7 @@ Function with_gradients(const Expression& f);
 /// What `answer` gives in a new process, which runs the current test up to its first `in_new_process` and
 /// calls that one's `answer`. `environment` is as a shell takes it: "NAME=value".
 std::string in_new_process(detail::FunctionRef<std::string()> answer, const std::string& environment = {});
+/// Whether this is such a process.
+bool is_new_process();
 
 }  // namespace weft::test

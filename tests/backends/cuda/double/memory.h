@@ -21,6 +21,9 @@ void use_workspace(void* address, int64_t bytes, int64_t alignment);
 /// Requires that `address` is neither null nor device memory.
 void require_host(std::string_view what, const void* address);
 
+/// How many bytes from `address` on lie within one live `cudaMalloc`: 0 if it is not device memory.
+int64_t device_bytes_from(const void* address);
+
 bool overlap(const void* a, int64_t a_bytes, const void* b, int64_t b_bytes);
 
 /// The bytes that `cudaMalloc` has given and `cudaFree` has not taken back.

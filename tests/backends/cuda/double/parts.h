@@ -8,6 +8,13 @@ namespace weft::test::gpu {
 
 using detail::cuda::Vendor;
 
+/// The one `T`. It is never destroyed, as static objects let go of graphs while the process ends.
+template <class T>
+T& lasting() {
+  static T& object = *new T;
+  return object;
+}
+
 void add_devices(Vendor& table);
 void add_memory(Vendor& table);
 void add_streams(Vendor& table);

@@ -29,7 +29,7 @@ void require(bool condition, const Parts&... parts) {
 /// Fails the running test, even if the back end goes on to ignore the status.
 void report(const std::string& broken_rule);
 
-/// While it lives, reports come here and fail no test. For testing the double's own checks.
+/// While it lives, reports come here, and fail the test only if they are never taken.
 class ExpectedReports {
  public:
   [[nodiscard]] ExpectedReports();

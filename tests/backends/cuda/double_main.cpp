@@ -1,0 +1,30 @@
+#include <cstdlib>
+
+#include "backends/cuda/double/compilers.h"
+#include "backends/cuda/double/double.h"
+#include "backends/cuda/on_gpu.h"
+
+bool weft::test::is_on_double() { return true; }
+
+namespace weft::test {
+namespace {
+
+/// After the last test, so that NVRTC gets a few large batches.
+class EveryKernelCompiles : public ::testing::Environment {
+  void TearDown() override { EXPECT_EQ(gpu::nvrtc_errors(gpu::loaded_kernels()), ""); }
+};
+
+}  // namespace
+}  // namespace weft::test
+
+int main(int argc, char** argv) {
+  using namespace weft::test;
+  ::testing::InitGoogleMock(&argc, argv);
+  ::testing::AddGlobalTestEnvironment(new EveryKernelCompiles);
+  // The double's cubins stay out of the user's cache. A test that starts a process may give it another.
+  if (!is_new_process()) setenv("WEFT_CACHE_DIR", WEFT_DOUBLE_CACHE, 1);
+  // As on a GPU, threads run in another order in another process.
+  gpu::install(is_new_process() ? 1 : 0);
+  const weft::DeviceScope scope(weft::Device::reference());
+  return RUN_ALL_TESTS();
+}
