@@ -114,8 +114,8 @@ support::Figures run_bert(const Settings& settings) {
 
 support::Figures run_bert_soap(const Settings& settings) {
   TransformerSizes sizes = kBert;
-  sizes.batch = 5;
-  sizes.tokens = 8;
+  sizes.batch = settings.large ? kLargeBatch : 5;
+  if (!settings.large) sizes.tokens = 8;
   const Rngs rngs(0);
   const Tensor ids = random_ids(sizes, rngs);
   const Tensor segment_ids = zeros_like(ids);
