@@ -3,13 +3,16 @@
 #include <weft/core/error.h>
 
 #include <fcntl.h>
+#include <strings.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 #include <system_error>
 
 namespace support {
@@ -33,54 +36,95 @@ std::string line_of(const MetricsRow& row) {
   return line + '\n';
 }
 
-std::optional<MetricsRow> parse_row(std::string_view line, size_t metrics) {
-  MetricsRow row;
-  const char* const end = line.data() + line.size();
-  auto [next, error] = std::from_chars(line.data(), end, row.step);
-  if (error != std::errc()) return std::nullopt;
-  while (next != end && *next == ',') {
-    double value = 0;
-    const std::from_chars_result parsed = std::from_chars(next + 1, end, value);
-    row.values.push_back(parsed.ec == std::errc() ? std::optional(value) : std::nullopt);
-    next = parsed.ptr;
+using Cells = std::vector<std::string>;
+
+/// Without their quotes and outer spaces, and without the empty cells at the end.
+Cells cells_of(std::string_view line, char separator) {
+  Cells cells(1);
+  bool is_quoted = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '"' && !(is_quoted && line.substr(i).starts_with("\"\""))) {
+      is_quoted = !is_quoted;
+    } else if (line[i] == separator && !is_quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += line[i];
+      if (line[i] == '"') ++i;
+    }
   }
-  return next == end && row.values.size() == metrics ? std::optional(row) : std::nullopt;
+  for (std::string& cell : cells)
+    cell.erase(cell.find_last_not_of(' ') + 1).erase(0, cell.find_first_not_of(' '));
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
 }
 
-/// Empty unless the file is a table with this header. It may have been through a spreadsheet.
-std::optional<std::vector<MetricsRow>> read_rows(const std::string& path, const std::string& header,
-                                                 size_t metrics, int64_t last_step) {
+/// For each of `wanted`, its place in `found`. A column of the user's own would be lost in rewriting the
+/// file.
+std::vector<size_t> match_columns(const Cells& wanted, const Cells& found) {
+  std::vector<size_t> places;
+  for (const std::string& name : wanted) {
+    const auto place = std::ranges::find_if(
+        found, [&](const std::string& other) { return strcasecmp(name.c_str(), other.c_str()) == 0; });
+    if (place == found.end() || found.size() != wanted.size())
+      weft::fail("its first line is not the columns ", weft::detail::join(wanted));
+    places.push_back(place - found.begin());
+  }
+  return places;
+}
+
+template <class Number>
+Number parse_number(const std::string& cell) {
+  Number number{};
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
+  if (error != std::errc() || end != cell.data() + cell.size()) weft::fail("a cell is not a plain number");
+  return number;
+}
+
+MetricsRow parse_row(Cells cells, const std::vector<size_t>& places) {
+  if (cells.size() > places.size()) weft::fail("a row has more cells than there are columns");
+  cells.resize(places.size());
+  MetricsRow row{.step = parse_number<int64_t>(cells[places.front()])};
+  for (const size_t place : std::span(places).subspan(1))
+    row.values.push_back(cells[place].empty() ? std::nullopt
+                                              : std::optional(parse_number<double>(cells[place])));
+  return row;
+}
+
+/// Throws unless the file is a table with this header. It may have been through a spreadsheet.
+std::vector<MetricsRow> read_rows(const std::string& path, const std::string& header, int64_t last_step) {
   std::ifstream file(path);
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::ranges::replace(text, '\r', '\n');
+  std::istringstream lines(text);
   std::string line;
-  const auto next_line = [&] {
-    if (!std::getline(file, line)) return false;
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.ends_with('\r')) line.pop_back();
-    return true;
-  };
-  if (!next_line() || line != header) return std::nullopt;
+  std::getline(lines, line);
+  const size_t first_separator = line.find_first_of(",;\t");
+  const char separator = first_separator == std::string::npos ? ',' : line[first_separator];
+  const std::vector<size_t> places = match_columns(cells_of(header, ','), cells_of(line, separator));
 
   // A killed run may have left half a line, but only after the rows that its last checkpoint covers.
   std::vector<MetricsRow> rows;
-  int64_t reached = 0;
-  while (reached < last_step && next_line()) {
-    if (line.empty()) continue;
-    std::optional<MetricsRow> row = parse_row(line, metrics);
-    if (!row && !file.eof()) return std::nullopt;
-    if (!row || row->step > last_step) break;
-    reached = row->step;
-    rows.push_back(std::move(*row));
+  for (int64_t reached = 0; reached < last_step && std::getline(lines, line);) {
+    if (separator == ';') std::ranges::replace(line, ',', '.');  // where the comma is the decimal mark
+    Cells cells = cells_of(line, separator);
+    if (cells.empty()) continue;
+    MetricsRow row = parse_row(std::move(cells), places);
+    if (row.step > last_step || (row.step <= reached && lines.eof())) break;
+    if (row.step <= reached) weft::fail("its steps are out of order");
+    reached = row.step;
+    rows.push_back(std::move(row));
   }
   return rows;
 }
 
-void rename_to_free_name(const fs::path& path) {
+void set_aside(const fs::path& path, std::string_view reason) {
   fs::path free = path;
   for (int64_t number = 1; fs::exists(free); ++number)
     free.replace_filename(concat(path.stem().string(), '-', number, path.extension().string()));
   fs::rename(path, free);
-  std::cerr << concat("moved '", path.string(), "', which is not this run's table, to '", free.string(),
-                      "'\n");
+  std::cerr << concat("moved '", path.string(), "' to '", free.string(), "' and began a new table: ", reason,
+                      '\n');
 }
 
 }  // namespace
@@ -89,10 +133,10 @@ MetricsFile::MetricsFile(std::string path, const std::vector<std::string>& metri
     : path_(std::move(path)) {
   std::string text = "step";
   for (const std::string& metric : metrics) text += ',' + heading(metric);
-  if (auto rows = read_rows(path_, text, metrics.size(), last_step)) {
-    rows_ = std::move(*rows);
-  } else if (fs::exists(path_)) {
-    rename_to_free_name(path_);
+  try {
+    if (fs::exists(path_)) rows_ = read_rows(path_, text, last_step);
+  } catch (const weft::Error& error) {
+    set_aside(path_, error.what());
   }
 
   text += '\n';

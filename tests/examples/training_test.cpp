@@ -117,12 +117,15 @@ using MetricsFile = ProgramTest;
 
 TEST_F(MetricsFile, ReadsBackATableFromASpreadsheetOrAKilledRun) {
   write("saved.csv", "\xEF\xBB\xBFstep,a,b\r\n1,0.5,\r\n\r\n2,,1E-3\r\n3,7,7");
+  write("german.csv", "B; \"Step\" ;a;\r;1;\"0,5\";\r \r0,001;2;;\r");
   write("killed.csv", "step,a,b\n1,0.5,\n2,,0.001\n1");
 
   support::MetricsFile(in_folder("saved.csv"), {"a", "b"}, 2).add({3, {0.25, std::nullopt}});
+  support::MetricsFile(in_folder("german.csv"), {"a", "b"}, 2).add({3, {0.25, std::nullopt}});
   support::MetricsFile(in_folder("killed.csv"), {"a", "b"}, 10).add({3, {0.25, std::nullopt}});
 
   EXPECT_EQ(read("saved.csv"), "step,a,b\n1,0.5,\n2,,0.001\n3,0.25,\n");
+  EXPECT_EQ(read("german.csv"), read("saved.csv"));
   EXPECT_EQ(read("killed.csv"), read("saved.csv"));
 }
 
