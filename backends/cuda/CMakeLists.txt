@@ -6,7 +6,7 @@ endif()
 
 # NVRTC is given the device code as text. Each file may use those before it.
 set(device_library "")
-foreach(name basics scalar_ops teams loops rows attention indexing ordering pooling)
+foreach(name basics scalar_ops teams loops rows attention tiles tiled_attention indexing ordering pooling)
   file(READ device/${name}.cuh text)
   string(APPEND device_library "R\"cuda(#line 1 \"${name}.cuh\"\n${text})cuda\"\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS device/${name}.cuh)
@@ -48,6 +48,7 @@ add_library(weft_cuda SHARED
   rows.cpp
   sequence.cpp
   solvers.cpp
+  tiled_attention.cpp
   transfers.cpp
   vendor.cpp
   vision.cpp

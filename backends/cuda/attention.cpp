@@ -2,13 +2,13 @@
 #include <weft/backends/cuda/fused_attention.h>
 #include <weft/backends/cuda/geometry.h>
 #include <weft/backends/cuda/recipe.h>
+#include <weft/backends/cuda/tiled_attention.h>
 
 #include <algorithm>
 
 namespace weft::detail::cuda {
 namespace {
 
-constexpr size_t kSavedForBackward = 3;  // the inputs that come before attention's own
 /// Heads are taken a few at a time, so that their scores need no more than this, or than one head's.
 constexpr int64_t kMostScoreBytes = int64_t{256} << 20;
 
@@ -145,6 +145,7 @@ class Unfused {
 
 Launch prepare_attention(const Step& step, const Target& target) {
   if (std::optional<Launch> fused = prepare_fused_attention(step, target)) return std::move(*fused);
+  if (std::optional<Launch> tiled = prepare_tiled_attention(step, target)) return std::move(*tiled);
   Unfused unfused(step, target);
   return step.op->id == Op::attention ? unfused.forward() : unfused.backward();
 }

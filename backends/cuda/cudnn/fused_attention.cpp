@@ -1,3 +1,4 @@
+#include <weft/backends/cuda/attention.h>
 #include <weft/backends/cuda/cudnn/attention_graph.h>
 #include <weft/backends/cuda/cudnn/engines.h>
 #include <weft/backends/cuda/fused_attention.h>
@@ -13,7 +14,6 @@ namespace {
 using namespace cudnn;
 using Exprs = std::span<const Expr>;
 
-constexpr size_t kSavedForBackward = 3;  // the inputs that come before attention's own
 constexpr size_t kMaskPosition = 4;
 constexpr int64_t kVectorElements = kVectorBytes / size_of(DType::bf16);
 constexpr int64_t kMostBlocks = 65535;  // along a grid's y and z

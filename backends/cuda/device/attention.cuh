@@ -1,8 +1,27 @@
 // What lies between attention's products. The scores of some heads are a dense [heads x queries, keys] array.
 
+/// A `Mask` is this, u8 for true to attend, or a type to add.
 struct NoMask {};
 
-/// One query's scores, scaled and masked. `Mask` is `NoMask`, u8 for true to attend, or a type to add.
+template <class Mask>
+constexpr bool kHides = true;
+template <>
+constexpr bool kHides<NoMask> = false;
+
+template <class A>
+__device__ A masked(A score, const NoMask* /*mask*/) {
+  return score;
+}
+template <class A>
+__device__ A masked(A score, const u8* attends) {
+  return *attends != 0 ? score : -infinity<A>();
+}
+template <class A>
+__device__ A masked(A score, const A* added) {
+  return score + *added;
+}
+
+/// One query's scores, scaled and masked.
 template <class A, int Width, class Mask>
 struct Scores {
   struct Source {
@@ -38,10 +57,6 @@ struct Scores {
     visible = source.causal != 0 ? at[2] + 1 + source.shape.width - queries : source.shape.width;
     statistics = 2 * number - at[2];
   }
-
-  __device__ static A masked(A score, const NoMask* /*mask*/) { return score; }
-  __device__ static A masked(A score, const u8* attends) { return *attends != 0 ? score : -infinity<A>(); }
-  __device__ static A masked(A score, const A* added) { return score + *added; }
 
   __device__ Pack<A, Width> operator()(i64 column) const {
     if (column >= visible) return repeat<Width>(-infinity<A>());
