@@ -4,6 +4,7 @@ endif()
 
 # What runs both on a real GPU and on its double.
 weft_add_test_library(gpu_tests OBJECT
+  attention_test.cpp
   on_gpu.cpp
   ops_test.cpp
   random_programs_test.cpp
