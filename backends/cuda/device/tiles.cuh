@@ -190,7 +190,8 @@ __device__ void for_each_tile(const Matrix<T>& a, const Matrix<T>& b, const Matr
     Tile<Depth>* tiles = stages[first / kTileRows % 2];
     WEFT_FOR_EACH(which, 2) {
       WEFT_FOR_EACH(turn, kTurns)
-      tiles[which].quads[turn * kRowsAtOnce + row][quad] = as_operand<Exact>(fetched[which][turn]);
+      store(tiles[which].quads[turn * kRowsAtOnce + row][quad].values,
+            as_operand<Exact>(fetched[which][turn]));
     }
     if (carries_note) tiles[0].quads[threadIdx.x][Depth / 4] = note;
     __syncthreads();

@@ -13,6 +13,7 @@ weft_add_test_library(gpu_double OBJECT
   memory.cpp
   rules.cpp
   stream.cpp
+  tensor_cores.cpp
 )
 target_link_libraries(gpu_double PUBLIC weft_cuda ${WEFT_OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(gpu_double SYSTEM PRIVATE ${WEFT_LAPACKE_INCLUDE_DIR})

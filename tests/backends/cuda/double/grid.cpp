@@ -9,6 +9,7 @@
 #include "backends/cuda/double/accesses.h"
 #include "backends/cuda/double/fibers.h"
 #include "backends/cuda/double/rules.h"
+#include "backends/cuda/double/tensor_cores.h"
 
 // NOLINTBEGIN(readability-identifier-naming): CUDA's names
 extern "C" {
@@ -22,7 +23,7 @@ namespace {
 constexpr size_t kWarpThreads = 32;
 
 struct Thread {
-  enum class State : uint8_t { finished, at_barrier, at_shuffle };
+  enum class State : uint8_t { finished, at_barrier, at_shuffle, at_product };
 
   State state = State::finished;
   int fiber = 0;
@@ -30,6 +31,7 @@ struct Thread {
   uint64_t offered = 0;
   uint64_t received = 0;
   unsigned source_lane = 0;
+  Fragments fragments;
 };
 
 using enum Thread::State;
@@ -62,7 +64,7 @@ class Launch {
       fibers_.start(fiber);
       throw_any_fault();
     }
-    while (release_shuffles() || release_barrier()) {
+    while (release_warps() || release_barrier()) {
     }
   }
 
@@ -80,6 +82,11 @@ class Launch {
     thread.source_lane = source_lane;
     wait(at_shuffle);
     return thread.received;
+  }
+
+  void multiply(const Fragments& fragments) {
+    threads_[threadIdx.x].fragments = fragments;
+    wait(at_product);
   }
 
   void note(Access access, const void* address, int64_t bytes) {
@@ -128,15 +135,24 @@ class Launch {
     throw_any_fault();
   }
 
-  bool release_shuffles() {
+  bool release_warps() {
     bool has_released = false;
     for (size_t first = 0; first < threads_.size(); first += kWarpThreads) {
       const std::span warp =
           std::span(threads_).subspan(first, std::min(kWarpThreads, threads_.size() - first));
       const size_t waiting = std::ranges::count(warp, at_shuffle, &Thread::state);
-      if (waiting == 0) continue;
-      require(waiting == kWarpThreads, "only ", waiting, " threads of a warp reach a shuffle");
-      for (Thread& thread : warp) thread.received = warp[thread.source_lane].offered;
+      const size_t multiplying = std::ranges::count(warp, at_product, &Thread::state);
+      if (waiting > 0) {
+        require(waiting == kWarpThreads, "only ", waiting, " threads of a warp reach a shuffle");
+        for (Thread& thread : warp) thread.received = warp[thread.source_lane].offered;
+      } else if (multiplying > 0) {
+        require(multiplying == kWarpThreads, "only ", multiplying, " threads of a warp reach a product");
+        std::array<Fragments, kWarpThreads> lanes;
+        std::ranges::transform(warp, lanes.begin(), &Thread::fragments);
+        multiply_on_tensor_cores(lanes);
+      } else {
+        continue;
+      }
       for (size_t lane = 0; lane < kWarpThreads; ++lane) resume(first + lane);
       has_released = true;
     }
@@ -192,6 +208,10 @@ void __syncthreads() { Launch::current->wait_at_barrier(__builtin_return_address
 
 uint64_t weft_shuffle(unsigned mask, uint64_t bits, unsigned source_lane) {
   return Launch::current->shuffle(mask, bits, source_lane);
+}
+
+void multiply_fragments(float* sums, const float* a, const float* b) {
+  Launch::current->multiply({sums, a, b});
 }
 
 void weft_note_atomic(void* address, int64_t bytes) { Launch::current->note(Access::atomic, address, bytes); }

@@ -32,6 +32,8 @@ double fma(double, double, double) noexcept;
 float half_to_float(unsigned short bits);
 unsigned short float_to_half(float value);
 
+void multiply_fragments(float* sums, const float* a, const float* b);
+
 void __syncthreads();
 unsigned long long weft_shuffle(unsigned mask, unsigned long long bits, unsigned source_lane);
 void weft_note_atomic(const void* address, long bytes);
