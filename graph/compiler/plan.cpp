@@ -93,7 +93,9 @@ void make_donations_safe(Program& program, std::span<const Donation> donations, 
     const int64_t write = lifetimes[output].first_write;
     const int64_t read = lifetimes[input].last_use;
     if (write == Lifetime::kNever) continue;
-    if (write > last_check &&
+    // A branch writes what it hands on only after its own checks, having been planned here too.
+    const bool is_past_checks = write > last_check || (write == last_check && handed_on.contains(output));
+    if (is_past_checks &&
         (read < write || (read == write && can_overwrite(program.steps[write], input, output, handed_on))))
       continue;
 

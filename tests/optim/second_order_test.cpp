@@ -7,6 +7,7 @@
 #include <weft/io/safetensors.h>
 #include <weft/optim/muon.h>
 #include <weft/optim/optimizer.h>
+#include <weft/optim/rules.h>
 #include <weft/optim/shampoo.h>
 #include <weft/optim/soap.h>
 
@@ -302,6 +303,26 @@ TEST_P(SecondOrder, TwelveLayersNeedNoMoreDistinctKernelsOrScratchMemoryThanTwo)
   EXPECT_GT(blocks(two), 5);
   EXPECT_EQ(blocks(twelve), blocks(two));
   EXPECT_LT(twelve.arena_bytes() - two.arena_bytes(), 32 * 32 * 4) << "a slot is not updated in place";
+}
+
+TEST_P(SecondOrder, SlotsAreUpdatedInPlaceBehindAGateToo) {
+  const Transformation gated = optim::chain(optim::skip_if_nonfinite(), make());
+  EXPECT_LT(compiled_for(12, gated).arena_bytes() - compiled_for(2, gated).arena_bytes(), 32 * 32 * 4);
+}
+
+TEST_P(SecondOrder, AccumulatesBatchesAndSurvivesABadOne) {
+  const State initial{{"w", source.normal({4, 4})}};
+  const Training accumulating(initial, optim::chain(optim::accumulate(2), make()));
+  const Training direct(initial, make());
+  for (int t = 0; t < 4; ++t) {
+    const Tensor first = source.normal({4, 4});
+    const Tensor second = source.normal({4, 4});
+    accumulating.step({{"w", first}});
+    EXPECT_ERROR(accumulating.step({{"w", second * kNan}}), "\"w\"", "NaN");
+    accumulating.step({{"w", second}});
+    direct.step({{"w", (first + second) / 2}});
+  }
+  EXPECT_THAT(accumulating["w"], IsClose(direct["w"]));
 }
 
 TEST_P(SecondOrder, BadOptionsAreNamed) {

@@ -73,6 +73,21 @@ TEST(Cond, UpdatesInPlaceWhateverItsBranchesHandOnOrSwap) {
   }
 }
 
+TEST(Cond, ABranchThatFailsChangesNoVariable) {
+  const BatchStat early(zeros({4}));
+  const BatchStat late(zeros({4}));
+  const auto step = jit([&](X position) {
+    cond(position > 0, [&] {
+      early.assign(cumsum(early.value() + 1, 0));
+      late.assign(late.value() + take(make(f32, {10, 20}), position));
+    });
+  });
+  step(full({}, 1, i32));
+  EXPECT_INDEX_ERROR(step(full({}, 2, i32)), "2");
+  EXPECT_THAT(early.value(), HasValues({1, 2, 3, 4}));
+  EXPECT_THAT(late.value(), HasValues({20, 20, 20, 20}));
+}
+
 TEST(Cond, AVariableThatOneBranchSortsAndTheOtherLeavesIsNotKeptInTheArena) {
   std::vector<BatchStat> variables;
   for (int i = 0; i < 16; ++i) variables.emplace_back(zeros({1024}));
