@@ -9,6 +9,7 @@ add_executable(bench
   main.cpp
   mlp.cpp
   shapes.cpp
+  unet.cpp
   varlen.cpp
 )
 target_link_libraries(bench PRIVATE example_support)

@@ -37,6 +37,12 @@ constexpr std::array kWorkloads{
              "--steps --layers --large", 4, run_bert},
     Workload{"bert_soap", "Trains BERT-base with SOAP on 5 x 8 tokens; large, 64 x 128",
              "--steps --layers --large --compile-only", 5, run_bert_soap},
+    Workload{"unet", "Trains a UNet of base width 32 on 4 images of 128 x 128", "--steps --side", 8,
+             run_unet},
+    Workload{"unet_memory",
+             "Plans a step of a UNet of base width 64 on 2 images of 1000 x 1000, then runs it: the planned "
+             "peak, and how far resident memory rose from before the model was made",
+             "--side --compile-only", 0, run_unet_memory},
     Workload{"varlen",
              "Trains the embedding of Whisper-tiny's decoder at 16 new lengths, then at the same again",
              "--layers", 0, run_varlen},
@@ -90,7 +96,7 @@ Settings settings_for(const Workload& workload, const Request& request) {
         std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
         std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large),
-        std::pair("--compile-only", settings.compile_only)}) {
+        std::pair("--compile-only", settings.compile_only), std::pair("--side", settings.side.has_value())}) {
     if (is_given && workload.flags.find(flag) == std::string_view::npos) {
       weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
     }
@@ -149,5 +155,6 @@ int main(int argc, char** argv) {
   flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
   flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
   flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");
+  flags.integer("--side", settings.side, "Height and width of a UNet's images (default: the workload's)");
   return flags.run(argc, argv, [&] { std::cout << support::json_line(bench::measure(request)) << '\n'; });
 }

@@ -27,6 +27,8 @@ struct Settings {
   bool pass_weight = false;
   /// About how many ops chain has.
   std::optional<int64_t> ops;
+  /// The height and width of a UNet's images.
+  std::optional<int64_t> side;
 };
 
 support::Figures run_mlp(const Settings& settings);
@@ -34,6 +36,8 @@ support::Figures run_deep(const Settings& settings);
 support::Figures run_gpt(const Settings& settings);
 support::Figures run_bert(const Settings& settings);
 support::Figures run_bert_soap(const Settings& settings);
+support::Figures run_unet(const Settings& settings);
+support::Figures run_unet_memory(const Settings& settings);
 support::Figures run_varlen(const Settings& settings);
 support::Figures run_shapes(const Settings& settings);
 support::Figures run_decode(const Settings& settings);

@@ -2,7 +2,6 @@
 #include <weft/backends/cpu/images.h>
 #include <weft/backends/cpu/kernels/batch_norm.h>
 #include <weft/backends/cpu/kernels/pooling.h>
-#include <weft/backends/cpu/threads.h>
 
 // Matches each op's operands, as core/ir/op.h lists them, to its kernel's.
 namespace weft::detail::cpu {
@@ -36,7 +35,7 @@ ConvolutionKernel kernel_of(const Step& step) {
                    .out = weight.shape[0],
                    .groups = attrs.groups};
   for (int i = 0; i < conv.sliding.rank; ++i) conv.sliding.axes[i].dilation = attrs.dilation[i];
-  return choose_kernel(conv, step.inputs.size() > 2, thread_count());
+  return choose_kernel(conv, step.inputs.size() > 2);
 }
 
 /// Both passes have x, the weight, the bias and eps in a row, from `first` on.
@@ -56,7 +55,7 @@ Launch prepare_convolution(const Step& step) {
   const ConvolutionKernel kernel = kernel_of(step);
   const bool has_workspace = step.outputs.size() > 1;
   if (kernel.workspace_bytes > (has_workspace ? step.outputs[1].shape[0] : 0))
-    fail(step.op->name, ": the thread count changed while compiling; set it beforehand, and call again");
+    fail(step.op->name, ": a setting of the CPU back end changed while compiling; call again");
   return [run = kernel.run, result = step.inputs.size(), has_workspace](Operands x) {
     run({.first = x.at<void>(0),
          .second = x.at<void>(1),

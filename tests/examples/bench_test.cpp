@@ -67,6 +67,21 @@ TEST_F(Bench, CompilesSoapForAllOfBertWithoutAllocatingIt) {
   EXPECT_LT(record.at("arena_mb"), 1200);
 }
 
+TEST_F(Bench, TrainsTheUNetOfItsPeers) {
+  const nlohmann::json record = measure("unet --side 32 --steps 3");
+
+  EXPECT_EQ(record.at("params"), 7'765'665);
+  EXPECT_LT(record.at("loss_last"), record.at("loss_first"));
+}
+
+TEST_F(Bench, PlansALargeUNetWithoutAllocatingAnActivation) {
+  const nlohmann::json record = measure("unet_memory --compile-only");
+  const double activation_mib = 2 * 1000 * 1000 * 64 * 4 / 0x1p20;
+
+  EXPECT_GT(record.at("arena_mb"), 8 * activation_mib);
+  EXPECT_LT(record.at("plan_rss_growth_mb"), activation_mib / 4);
+}
+
 TEST_F(Bench, ScansAndRecomputesBlocksWithoutChangingTheLoss) {
   const nlohmann::json plain = measure("deep --layers 8 --steps 2");
   const nlohmann::json scanned = measure("deep --layers 8 --steps 2 --scan");

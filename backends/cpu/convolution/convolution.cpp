@@ -1,4 +1,5 @@
 #include <weft/backends/cpu/convolution/methods.h>
+#include <weft/backends/cpu/convolution/windows.h>
 #include <weft/core/error.h>
 
 #include <algorithm>
@@ -8,6 +9,12 @@
 
 namespace weft::detail::cpu {
 namespace {
+
+using Pass = Convolution::Pass;
+
+// Channels that fill the widest vector, and those that leave most of any unused.
+constexpr int64_t kWide = 16;
+constexpr int64_t kNarrow = 4;
 
 bool winograd_is_allowed() {
   const char* variable = std::getenv("WEFT_CPU_WINOGRAD");
@@ -21,15 +28,26 @@ bool winograd_is_allowed() {
 /// The transforms of the images are repaid by the channels, and those of the weight by the pixels.
 bool suits_winograd(const Convolution& conv) {
   const auto& [down, across, unused] = conv.sliding.axes;
-  return fits_winograd(conv) && std::min(conv.in, conv.out) >= 16 &&
+  return fits_winograd(conv) && std::min(conv.in, conv.out) >= kWide &&
          std::min(down.places, across.places) >= 3 && conv.sliding.batch * conv.sliding.places() >= 64 &&
          winograd_is_allowed();
 }
 
-/// oneDNN's weight gradient is fast only on blocked images, and copying to those costs more than it gains.
-/// Narrow groups would leave most of a matrix product's vectors unused.
+/// Whether windows over y would fill a matrix product's vectors where y's own channels would not.
+bool suits_mirroring(const Convolution& conv) {
+  if (!can_mirror(conv) || conv.in < kWide) return false;
+  if (conv.pass == Pass::weight_gradient) return conv.out < kWide;
+  return conv.pass == Pass::forward && conv.out <= kNarrow && conv.sliding.taps() > 1;
+}
+
 bool suits_unfolding(const Convolution& conv) {
-  return conv.pass == Convolution::Pass::weight_gradient && (conv.groups == 1 || conv.out / conv.groups >= 8);
+  // oneDNN's weight gradient is fast only on blocked images.
+  if (conv.pass == Pass::weight_gradient) return conv.in / conv.groups >= kWide;
+  if (conv.pass == Pass::forward || conv.groups > 1 || conv.out < kWide) return false;
+  // Where windows do not overlap oneDNN is no faster, and wants a whole image of workspace for each task.
+  const auto stands_apart = [](const SlidingAxis& axis) { return axis.window <= axis.stride; };
+  return conv.in <= kNarrow ||
+         (conv.sliding.taps() > 1 && std::ranges::all_of(conv.sliding.axes, stands_apart));
 }
 
 /// For a result that sums over nothing.
@@ -47,13 +65,14 @@ ConvolutionKernel filling_kernel(const Convolution& conv) {
 
 }  // namespace
 
-ConvolutionKernel choose_kernel(const Convolution& conv, bool has_bias, int threads) {
+ConvolutionKernel choose_kernel(const Convolution& conv, bool has_bias) {
   if (std::min({conv.x_elements(), conv.y_elements(), conv.weight_elements()}) == 0)
     return filling_kernel(conv);
-  if (widen_half(conv.dtype) != conv.dtype) return widening_kernel(conv, has_bias, threads);
+  if (widen_half(conv.dtype) != conv.dtype) return widening_kernel(conv, has_bias);
   if (suits_winograd(conv)) return winograd_kernel(conv);
+  if (suits_mirroring(conv)) return unfolding_kernel(conv, /*mirror=*/true);
   if (conv.dtype == DType::f32 && !suits_unfolding(conv)) {
-    if (std::optional kernel = onednn_kernel(conv, has_bias, threads)) return *std::move(kernel);
+    if (std::optional kernel = onednn_kernel(conv, has_bias)) return *std::move(kernel);
   }
   return unfolding_kernel(conv);
 }

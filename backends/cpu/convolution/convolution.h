@@ -50,11 +50,12 @@ struct ConvolutionKernel {
   std::function<void(const ConvolutionOperands&)> run;
 };
 
-/// The most workspace that an f32 or f64 kernel takes, besides one rearranged copy of its weight.
+/// The most workspace that a kernel takes, besides copies of its weight. In bf16 and f16 that holds while the
+/// rows under one window fit.
 inline constexpr int64_t kWorkspaceLimit = int64_t{64} << 20;
 
-/// Chooses by the sizes, the instruction set and `threads`, and times nothing. The same arguments give the
-/// same kernel, whose results are the same bits on every run.
-ConvolutionKernel choose_kernel(const Convolution& conv, bool has_bias, int threads);
+/// Chooses by the sizes and the instruction set, and times nothing. The same arguments give the same kernel,
+/// whose results are the same bits on every run and at any thread count.
+ConvolutionKernel choose_kernel(const Convolution& conv, bool has_bias);
 
 }  // namespace weft::detail::cpu

@@ -8,6 +8,7 @@
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 #include <unordered_map>
 
@@ -58,6 +59,14 @@ struct Description {
   Dims strides, gaps, pad_before, pad_after;
 };
 
+/// What oneDNN is told is the thread count. It orders its sums by that, so the true one would change results.
+int task_count(const Convolution& conv) {
+  constexpr int64_t kMostTasks = 64;
+  const int64_t work = conv.y_elements() * (conv.weight_elements() / conv.out);
+  return static_cast<int>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(work / (4 * kTaskWork), 1, kMostTasks)));
+}
+
 dnnl::primitive_attr with_our_scratchpad() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -65,27 +74,34 @@ dnnl::primitive_attr with_our_scratchpad() {
   return attributes;
 }
 
-/// oneDNN's implementations, best first, with the weight in whichever layout each prefers. May be empty.
-dnnl::primitive_desc candidates(const Description& d, Pass pass, const Layout& bias) {
-  constexpr auto kDirect = dnnl::algorithm::convolution_direct;
-  constexpr bool kMayBeEmpty = true;
-  const Layout weight(d.weight.get_dims(), kFloat, Tag::any);
-  const dnnl::primitive_attr attributes = with_our_scratchpad();
-  const auto purpose =
-      pass == Pass::forward ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
-  dnnl::convolution_forward::primitive_desc forward(engine(), purpose, kDirect, d.x, weight, bias, d.y,
-                                                    d.strides, d.gaps, d.pad_before, d.pad_after, attributes,
-                                                    kMayBeEmpty);
-  if (pass == Pass::forward || !forward) return forward;
-  if (pass == Pass::data_gradient) {
-    return dnnl::convolution_backward_data::primitive_desc(engine(), kDirect, d.x, weight, d.y, d.strides,
-                                                           d.gaps, d.pad_before, d.pad_after, forward,
-                                                           attributes, kMayBeEmpty);
+/// oneDNN's implementations, best first, with the weight in whichever layout each prefers.
+struct Candidates {
+  Candidates(const Description& d, Pass pass, const Layout& bias) {
+    constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+    constexpr bool kMayBeEmpty = true;
+    const Layout weight(d.weight.get_dims(), kFloat, Tag::any);
+    const dnnl::primitive_attr attributes = with_our_scratchpad();
+    const auto purpose =
+        pass == Pass::forward ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
+    forward = {engine(),  purpose, kDirect,      d.x,         weight,     bias,       d.y,
+               d.strides, d.gaps,  d.pad_before, d.pad_after, attributes, kMayBeEmpty};
+    if (pass == Pass::forward || !forward) {
+      current = forward;
+    } else if (pass == Pass::data_gradient) {
+      current = dnnl::convolution_backward_data::primitive_desc(engine(), kDirect, d.x, weight, d.y,
+                                                                d.strides, d.gaps, d.pad_before, d.pad_after,
+                                                                forward, attributes, kMayBeEmpty);
+    } else {
+      current = dnnl::convolution_backward_weights::primitive_desc(
+          engine(), kDirect, d.x, weight, d.y, d.strides, d.gaps, d.pad_before, d.pad_after, forward,
+          attributes, kMayBeEmpty);
+    }
   }
-  return dnnl::convolution_backward_weights::primitive_desc(engine(), kDirect, d.x, weight, d.y, d.strides,
-                                                            d.gaps, d.pad_before, d.pad_after, forward,
-                                                            attributes, kMayBeEmpty);
-}
+
+  /// A gradient's descriptor points to this one without owning it, and reads it in `next_impl`.
+  dnnl::convolution_forward::primitive_desc forward;
+  dnnl::primitive_desc current;  ///< May be empty.
+};
 
 int64_t bytes_of(const Layout& layout) {
   return round_up(static_cast<int64_t>(layout.get_size()), kLineBytes);
@@ -178,11 +194,13 @@ class Primitive {
 
 }  // namespace
 
-std::optional<ConvolutionKernel> onednn_kernel(const Convolution& conv, bool has_bias, int threads) try {
+std::optional<ConvolutionKernel> onednn_kernel(const Convolution& conv, bool has_bias) try {
+  const int threads = task_count(conv);
   const OnednnThreadpool threadpool(threads);
   const Description description(conv);
   const Layout bias = has_bias && conv.pass == Pass::forward ? Layout({conv.out}, kFloat, Tag::a) : Layout();
-  dnnl::primitive_desc candidate = candidates(description, conv.pass, bias);
+  Candidates candidates(description, conv.pass, bias);
+  dnnl::primitive_desc& candidate = candidates.current;
   if (!candidate) return std::nullopt;
   do {
     if (std::string_view(candidate.impl_info_str()).starts_with("ref")) break;

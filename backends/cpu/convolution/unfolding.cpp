@@ -1,138 +1,141 @@
 #include <weft/backends/cpu/convolution/methods.h>
+#include <weft/backends/cpu/convolution/windows.h>
 #include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/backends/cpu/kernels/scratch.h>
 #include <weft/backends/cpu/threads.h>
 
 #include <algorithm>
-#include <type_traits>
-#include <vector>
+#include <cstdlib>
+#include <functional>
 
 namespace weft::detail::cpu {
 namespace {
 
 using Pass = Convolution::Pass;
-using Coordinates = std::array<int64_t, Sliding::kAxes>;
+using Range = Windows::Range;
 
-/// One group's windows as a matrix that is never stored whole. Its columns run over the taps, and within each
-/// over the group's channels. There is a row for each pixel of y, which reads x, or for the data gradient a
-/// row for each pixel of x, which reads y.
-class Windows {
- public:
-  explicit Windows(const Convolution& conv)
-      : backwards_(conv.pass == Pass::data_gradient),
-        channels_(backwards_ ? conv.out : conv.in),
-        group_channels_(channels_ / conv.groups) {
-    const auto& axes = conv.sliding.axes;
-    for (int i = 0; i < Sliding::kAxes; ++i) {
-      row_sizes_[i] = backwards_ ? axes[i].size : axes[i].places;
-      source_sizes_[i] = backwards_ ? axes[i].places : axes[i].size;
-      strides_[i] = axes[i].stride;
-    }
-    for (int64_t tap = 0; tap < conv.sliding.taps(); ++tap) {
-      const Coordinates at = unravel(tap, {axes[0].window, axes[1].window, axes[2].window});
-      offsets_.push_back(
-          {axes[0].position(0, at[0]), axes[1].position(0, at[1]), axes[2].position(0, at[2])});
-    }
-  }
+/// Rows of the windows' matrix that stay in cache.
+int64_t chunk_rows(const Windows& windows) {
+  return std::clamp<int64_t>((128 << 10) / windows.columns(), 12, 240);
+}
 
-  /// Copies a block of the matrix to `to`, whose rows begin `stride` apart.
-  template <class T>
-  void copy(const T* images, int64_t group, int64_t first_row, int64_t rows, int64_t first_column,
-            int64_t columns, T* to, int64_t stride) const {
-    const int64_t image_rows = row_sizes_[0] * row_sizes_[1] * row_sizes_[2];
-    const int64_t image_size = source_sizes_[0] * source_sizes_[1] * source_sizes_[2] * channels_;
-    const T* image = images + first_row / image_rows * image_size + group * group_channels_;
-    const int64_t first_tap = first_column / group_channels_;
-    Coordinates at = unravel(first_row % image_rows, row_sizes_);
-    for (int64_t row = 0; row < rows; ++row, to += stride) {
-      int64_t channel = first_column - first_tap * group_channels_;
-      for (int64_t tap = first_tap, column = 0; column < columns; ++tap, channel = 0) {
-        const int64_t run = std::min(group_channels_ - channel, columns - column);
-        const int64_t pixel = source_pixel(at, offsets_[tap]);
-        if (pixel == kNowhere) {
-          std::fill_n(to + column, run, T{0});
-        } else {
-          std::copy_n(image + pixel * channels_ + channel, run, to + column);
+void multiply(const MatrixProduct& product) {
+  product.a.dtype == DType::f32 ? multiply_by_tiles(product, choose_blocking(product))
+                                : multiply_plainly(product);
+}
+
+/// Calls `body(weight's offset, group, column, out)` for each element of the weight. Blocks are small enough
+/// that both its layout and that of a matrix are walked in cache.
+template <class Body>
+void for_each_weight(const Windows& windows, const Body& body) {
+  constexpr int64_t kBlock = 8;
+  const Convolution& conv = windows.conv();
+  const int64_t channels = conv.in / conv.groups;
+  const int64_t blocks = ceil_div(windows.outs(), kBlock);
+  const int64_t columns = windows.columns();
+  const int64_t stride = windows.weight_stride();
+  parallel_for_ranges(
+      conv.groups * blocks, ceil_div(kTaskWork / 8, kBlock * columns), [&](int64_t first, int64_t last) {
+        for (int64_t task = first; task < last; ++task) {
+          const int64_t group = task / blocks;
+          const Range outs{task % blocks * kBlock, std::min(task % blocks * kBlock + kBlock, windows.outs())};
+          for (int64_t channel = 0; channel < channels; ++channel) {
+            int64_t offset = windows.weight_offset(group, channel);
+            for (int64_t column = channel; column < columns; column += channels, ++offset) {
+              for (int64_t out = outs.first; out < outs.last; ++out)
+                body(offset + out * stride, group, column, out);
+            }
+          }
         }
-        column += run;
-      }
-      int axis = Sliding::kAxes - 1;
-      for (; axis >= 0 && ++at[axis] == row_sizes_[axis]; --axis) at[axis] = 0;
-      if (axis < 0) image += image_size;
-    }
-  }
+      });
+}
 
- private:
-  static constexpr int64_t kNowhere = -1;
-
-  static Coordinates unravel(int64_t index, const Coordinates& sizes) {
-    return {index / sizes[2] / sizes[1], index / sizes[2] % sizes[1], index % sizes[2]};
-  }
-
-  int64_t source_pixel(const Coordinates& at, const Coordinates& offset) const {
-    int64_t pixel = 0;
-#pragma GCC unroll 3
-    for (int i = 0; i < Sliding::kAxes; ++i) {
-      if (backwards_ && (at[i] - offset[i]) % strides_[i] != 0) return kNowhere;
-      const int64_t position =
-          backwards_ ? (at[i] - offset[i]) / strides_[i] : at[i] * strides_[i] + offset[i];
-      if (position < 0 || position >= source_sizes_[i]) return kNowhere;
-      pixel = pixel * source_sizes_[i] + position;
-    }
-    return pixel;
-  }
-
-  bool backwards_;
-  int64_t channels_;
-  int64_t group_channels_;
-  Coordinates row_sizes_{};
-  Coordinates source_sizes_{};
-  Coordinates strides_{};
-  std::vector<Coordinates> offsets_;  // where in x each tap of the first window lies
-};
-
-/// The forward pass or the data gradient. The workspace holds the weight as a matrix for each group.
+/// y = windows x weight. The workspace holds the weight as [groups, columns, outs].
 template <class T>
-void convolve(const Convolution& conv, const Windows& windows, const ConvolutionOperands& x) {
-  const bool forward = conv.pass == Pass::forward;
-  const int64_t taps = conv.sliding.taps();
-  const int64_t sources = (forward ? conv.in : conv.out) / conv.groups;
-  const int64_t columns = (forward ? conv.out : conv.in) / conv.groups;
-  const int64_t depth = taps * sources;
+void unfold_and_multiply(const Windows& windows, const ConvolutionOperands& x) {
+  const Convolution& conv = windows.conv();
+  const int64_t depth = windows.columns();
+  const int64_t outs = windows.outs();
+  auto* matrices = reinterpret_cast<T*>(x.workspace);
+  for_each_weight(windows, [=, weight = static_cast<const T*>(x.second)](int64_t at, int64_t group,
+                                                                         int64_t column, int64_t out) {
+    matrices[(group * depth + column) * outs + out] = weight[at];
+  });
 
-  auto* matrices = reinterpret_cast<T*>(x.workspace);  // [groups, taps, sources, columns]
-  parallel_for_ranges(
-      conv.groups * depth, ceil_div(kTaskWork / 64, columns), [&](int64_t first, int64_t last) {
-        for (int64_t row = first; row < last; ++row) {
-          const int64_t source = row % sources;
-          const T* weight =
-              static_cast<const T*>(x.second) + row / depth * depth * columns + row % depth / sources;
-          for (int64_t column = 0; column < columns; ++column)
-            matrices[row * columns + column] =
-                weight[(forward ? column * sources + source : source * columns + column) * taps];
-        }
-      });
+  parallel_for_ranges(conv.y_elements() / conv.out, chunk_rows(windows), [&](int64_t first, int64_t last) {
+    thread_local Scratch scratch;
+    T* chunk = scratch.reserve<T>((last - first) * depth);
+    for (int64_t group = 0; group < conv.groups; ++group) {
+      windows.unfold(static_cast<const T*>(x.first), group, {first, last}, {0, depth}, chunk, depth);
+      multiply({.m = last - first,
+                .n = outs,
+                .k = depth,
+                .a = {.data = chunk, .row_stride = depth, .dtype = conv.dtype},
+                .b = {.data = matrices + group * depth * outs, .row_stride = outs, .dtype = conv.dtype},
+                .bias = x.bias == nullptr ? nullptr : static_cast<const T*>(x.bias) + group * outs,
+                .c = static_cast<T*>(x.result) + first * conv.out + group * outs,
+                .c_stride = conv.out});
+    }
+  });
+}
 
-  const int64_t rows = conv.result_elements() / conv.bias_elements();
-  parallel_for_ranges(
-      rows, std::clamp<int64_t>((128 << 10) / depth, 12, 240), [&](int64_t first, int64_t last) {
-        thread_local Scratch scratch;
-        T* block = scratch.reserve<T>((last - first) * depth);
-        for (int64_t group = 0; group < conv.groups; ++group) {
-          windows.copy(static_cast<const T*>(x.first), group, first, last - first, 0, depth, block, depth);
-          const MatrixProduct product{
-              .m = last - first,
-              .n = columns,
-              .k = depth,
-              .a = {.data = block, .row_stride = depth, .dtype = conv.dtype},
-              .b = {.data = matrices + group * depth * columns, .row_stride = columns, .dtype = conv.dtype},
-              .bias = x.bias == nullptr ? nullptr : static_cast<const T*>(x.bias) + group * columns,
-              .c = static_cast<T*>(x.result) + (first * conv.groups + group) * columns,
-              .c_stride = conv.groups * columns};
-          std::is_same_v<T, float> ? multiply_by_tiles(product, choose_blocking(product))
-                                   : multiply_plainly(product);
-        }
-      });
+/// Sets `pixels` pixels to the bias, or to zero.
+template <class T>
+void fill_with_bias(const T* bias, int64_t channels, int64_t pixels, T* to) {
+  if (bias == nullptr) {
+    std::fill_n(to, pixels * channels, T{0});
+    return;
+  }
+  for (int64_t i = 0; i < pixels; ++i) std::copy_n(bias, channels, to + i * channels);
+}
+
+/// The data gradient: windows = y x weight, added up where they lie in x. No product is with a zero that a
+/// stride has put between pixels. The workspace holds the weight as [groups, outs, columns].
+///
+/// Windows may overlap, so a task owns a band of x and computes every window that touches it.
+template <class T>
+void multiply_and_fold(const Windows& windows, const ConvolutionOperands& x) {
+  const Convolution& conv = windows.conv();
+  const int64_t columns = windows.columns();
+  const int64_t outs = windows.outs();
+  auto* matrices = reinterpret_cast<T*>(x.workspace);
+  for_each_weight(windows, [=, weight = static_cast<const T*>(x.second)](int64_t at, int64_t group,
+                                                                         int64_t column, int64_t out) {
+    matrices[(group * outs + out) * columns + column] = weight[at];
+  });
+
+  const SlidingAxis& axis = conv.sliding.axes[0];
+  const int64_t overlap = (axis.window - 1) * std::abs(axis.dilation) + 1 - axis.stride;
+  const int64_t chunk = chunk_rows(windows);
+  const int64_t height = axis.stride * std::max({chunk / (conv.sliding.places() / axis.places),
+                                                 ceil_div(8 * overlap, axis.stride), int64_t{1}});
+  const int64_t bands = ceil_div(axis.size, height);
+  const int64_t slice = conv.sliding.pixels() / axis.size;
+  parallel_for(conv.sliding.batch * bands, [&](int64_t task) {
+    const int64_t image = task / bands;
+    const Range band{task % bands * height, std::min(task % bands * height + height, axis.size)};
+    auto* result = static_cast<T*>(x.result);
+    fill_with_bias(static_cast<const T*>(x.bias), conv.in, band.count() * slice,
+                   result + (image * axis.size + band.first) * slice * conv.in);
+    thread_local Scratch scratch;
+    T* products = scratch.reserve<T>(chunk * columns);
+    const Range all = windows.rows_touching(image, band);
+    for (int64_t row = all.first; row < all.last; row += chunk) {
+      const Range rows{row, std::min(row + chunk, all.last)};
+      for (int64_t group = 0; group < conv.groups; ++group) {
+        const T* y = static_cast<const T*>(x.first) + row * conv.out + group * outs;
+        multiply(
+            {.m = rows.count(),
+             .n = columns,
+             .k = outs,
+             .a = {.data = y, .row_stride = conv.out, .dtype = conv.dtype},
+             .b = {.data = matrices + group * outs * columns, .row_stride = columns, .dtype = conv.dtype},
+             .c = products,
+             .c_stride = columns});
+        windows.fold(products, group, rows, band, result);
+      }
+    }
+  });
 }
 
 /// c[rows, columns] += the transpose of a[depth, rows] times b[depth, columns]
@@ -186,12 +189,13 @@ void add(const OuterProducts<float>& p) {
 /// [parts, groups, taps, in / groups, out / groups], and they are then added in order.
 class WeightGradient {
  public:
-  explicit WeightGradient(const Convolution& conv)
-      : conv_(conv),
-        windows_(conv),
-        pixels_(conv.sliding.batch * conv.sliding.places()),
-        rows_(conv.sliding.taps() * conv.in / conv.groups),
-        columns_(conv.out / conv.groups),
+  WeightGradient(const Convolution& conv, bool mirror)
+      : windows_(conv, mirror),
+        mirror_(mirror),
+        conv_(windows_.conv()),
+        pixels_(conv_.sliding.batch * conv_.sliding.places()),
+        rows_(windows_.columns()),
+        columns_(windows_.outs()),
         blocks_(conv.groups * ceil_div(rows_, kBlockRows) * ceil_div(columns_, kBlockColumns)),
         part_pixels_(round_up(std::max(ceil_div(pixels_, ceil_div(kTasks, blocks_)), 4 * kChunk), kChunk)),
         parts_(ceil_div(pixels_, part_pixels_)) {}
@@ -211,15 +215,21 @@ class WeightGradient {
   template <class T>
   void run(const ConvolutionOperands& x) const {
     auto* sums = reinterpret_cast<T*>(x.workspace);
+    const auto* cotangent = static_cast<const T*>(mirror_ ? x.second : x.first);
+    const auto* images = static_cast<const T*>(mirror_ ? x.first : x.second);
+    const int64_t elements = conv_.weight_elements();
     parallel_for(parts_ * blocks_, [&](int64_t task) {
-      sum_block(task / blocks_, task % blocks_, static_cast<const T*>(x.first),
-                static_cast<const T*>(x.second), sums + task / blocks_ * conv_.weight_elements());
+      sum_block(task / blocks_, task % blocks_, cotangent, images, sums + task / blocks_ * elements);
     });
-    parallel_for_ranges(conv_.groups * rows_ / conv_.sliding.taps(), kLineFloats,
-                        [&](int64_t first, int64_t last) {
-                          for (int64_t channel = first; channel < last; ++channel)
-                            finish(channel, sums, static_cast<T*>(x.result));
-                        });
+    parallel_for_ranges(elements, ceil_div(kTaskWork / 8, parts_), [&](int64_t first, int64_t last) {
+      for (int64_t part = 1; part < parts_; ++part) {
+        for (int64_t i = first; i < last; ++i) sums[i] += sums[part * elements + i];
+      }
+    });
+    for_each_weight(windows_, [sums, rows = rows_, columns = columns_, gradient = static_cast<T*>(x.result)](
+                                  int64_t at, int64_t group, int64_t row, int64_t out) {
+      gradient[at] = sums[(group * rows + row) * columns + out];
+    });
   }
 
   template <class T>
@@ -240,32 +250,16 @@ class WeightGradient {
     const int64_t end = std::min(pixels_, (part + 1) * part_pixels_);
     for (int64_t pixel = part * part_pixels_; pixel < end; pixel += kChunk) {
       const int64_t depth = std::min(kChunk, end - pixel);
-      windows_.copy(images, group, pixel, depth, row, rows, chunk, stride);
+      windows_.unfold(images, group, {pixel, pixel + depth}, {row, row + rows}, chunk, stride);
       add(OuterProducts<T>{rows, columns, depth, chunk, stride,
                            cotangent + pixel * conv_.out + group * columns_ + column, conv_.out, own,
                            columns_});
     }
   }
 
-  /// Writes the gradient of all that multiplies one of x's channels.
-  template <class T>
-  void finish(int64_t channel, T* sums, T* gradient) const {
-    const int64_t taps = conv_.sliding.taps();
-    const int64_t sources = rows_ / taps;
-    const int64_t group = channel / sources;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      T* total = sums + (group * rows_ + tap * sources + channel % sources) * columns_;
-      for (int64_t part = 1; part < parts_; ++part) {
-        const T* more = total + part * conv_.weight_elements();
-        for (int64_t i = 0; i < columns_; ++i) total[i] += more[i];
-      }
-      T* to = gradient + group * columns_ * rows_ + channel % sources * taps + tap;
-      for (int64_t i = 0; i < columns_; ++i) to[i * rows_] = total[i];
-    }
-  }
-
-  Convolution conv_;
   Windows windows_;
+  bool mirror_;
+  Convolution conv_;
   int64_t pixels_;
   int64_t rows_;
   int64_t columns_;
@@ -276,15 +270,16 @@ class WeightGradient {
 
 }  // namespace
 
-ConvolutionKernel unfolding_kernel(const Convolution& conv) {
+ConvolutionKernel unfolding_kernel(const Convolution& conv, bool mirror) {
   if (conv.pass == Pass::weight_gradient) {
-    const WeightGradient gradient(conv);
+    const WeightGradient gradient(conv, mirror);
     return {gradient.workspace_bytes(), gradient};
   }
-  return {conv.weight_elements() * size_of(conv.dtype),
-          [conv, windows = Windows(conv)](const ConvolutionOperands& x) {
-            conv.dtype == DType::f32 ? convolve<float>(conv, windows, x) : convolve<double>(conv, windows, x);
-          }};
+  const bool is_f32 = conv.dtype == DType::f32;
+  const auto run = (conv.pass == Pass::forward) != mirror
+                       ? (is_f32 ? unfold_and_multiply<float> : unfold_and_multiply<double>)
+                       : (is_f32 ? multiply_and_fold<float> : multiply_and_fold<double>);
+  return {conv.weight_elements() * size_of(conv.dtype), std::bind_front(run, Windows(conv, mirror))};
 }
 
 }  // namespace weft::detail::cpu

@@ -5,7 +5,7 @@
 #include <weft/backends/cpu/threads.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <utility>
 
 // Between its transforms, Winograd's algorithm is a matrix product for each point. A task transforms a block,
 // multiplies it and transforms it back while it is in cache, so no transformed image is ever stored.
@@ -53,7 +53,7 @@ struct PointProducts {
   int64_t depth;
   bool transposes_a = false;
   bool adds = false;
-  Upcoming upcoming;
+  std::array<Upcoming, 2> upcoming;
 };
 
 void multiply(PointProducts p, const PointMatrices& a, const PointMatrices& b, const PointMatrices& c) {
@@ -63,14 +63,16 @@ void multiply(PointProducts p, const PointMatrices& a, const PointMatrices& b, c
                        .b_stride = b.row_stride,
                        .panel_stride = b.panel_stride,
                        .c_stride = c.row_stride,
-                       .addend_stride = c.row_stride};
+                       .addend_stride = c.row_stride,
+                       .prefetch = p.upcoming[0].runs > 0};
   for (int point = 0; point < kPoints; ++point) {
     const MatrixView left{.data = a.data + point * a.point_stride, .row_stride = a.row_stride};
     product.a = p.transposes_a ? left.transposed() : left;
     product.b = b.data + point * b.point_stride;
     product.c = c.data + point * c.point_stride;
     product.addend = p.adds ? product.c : nullptr;
-    product.upcoming[0] = p.upcoming.take(ceil_div(p.upcoming.runs, kPoints - point));
+    for (size_t i = 0; i < p.upcoming.size(); ++i)
+      product.upcoming[i] = p.upcoming[i].take(ceil_div(p.upcoming[i].runs, kPoints - point));
     multiply_block(product);
   }
 }
@@ -89,6 +91,22 @@ struct Grids {
     patches.tiles_down = tiles.tiles_down = ceil_div(tiles.height, kTileSide);
     patches.tiles_across = tiles.tiles_across = ceil_div(tiles.width, kTileSide);
     count = conv.sliding.batch * tiles.tiles_down * tiles.tiles_across;
+  }
+
+  /// What to fetch of both images while a block of tiles is multiplied. Transforms touch several rows at
+  /// once, which hardware does not foresee. This sweeps through memory at their pace, a row of tiles and more
+  /// ahead.
+  std::array<Upcoming, 2> ahead(const void* patched, const void* tiled, int64_t first, int64_t block) const {
+    const int64_t start = std::min(first + block + tiles.tiles_across * 3 / 2, count);
+    const auto sweep = [&](const TileGrid& grid, const void* images) -> Upcoming {
+      const auto offset_of = [&](int64_t tile) {
+        return tile * grid.height * grid.width / (grid.tiles_down * grid.tiles_across) * grid.channels *
+               size_of(DType::f32);
+      };
+      const int64_t run = (offset_of(std::min(start + block, count)) - offset_of(start)) / kPoints;
+      return {static_cast<const std::byte*>(images) + offset_of(start), run > 0 ? kPoints : 0, run, run};
+    };
+    return {sweep(patches, patched), sweep(tiles, tiled)};
   }
 
   TileGrid patches;
@@ -152,7 +170,7 @@ class Convolver {
   }
 
   Upcoming weight_memory(const ConvolutionOperands& x, int64_t row, int64_t column) const {
-    if (shares_weight_ || row >= depth_) return {};
+    if (row >= depth_) return {};
     const WindowBlock block = windows_at(row, block_depth_, column);
     const MatrixView weight{.data = x.second, .row_stride = std::max(block.row_stride, block.column_stride)};
     return backwards_ ? Upcoming::block(weight.from(row, column * kTaps), block.rows, block.columns * kTaps)
@@ -177,16 +195,15 @@ class Convolver {
       const int64_t depth = std::min(block_depth_, depth_ - at);
       transform_patches(grids_.patches, {tile, tiles, at, depth}, static_cast<const float*>(x.first),
                         patches);
+      std::array<Upcoming, 2> upcoming;
       if (shares_weight_) {
         weight = shared_block(x, at, column);
+        if (at == 0) upcoming = grids_.ahead(x.first, x.result, tile, tiles);
       } else {
+        upcoming[0] = weight_memory(x, at + block_depth_, column);
         transform_weight(x, at, depth, column, weight);
       }
-      multiply({.rows = tiles,
-                .columns = columns,
-                .depth = depth,
-                .adds = at > 0,
-                .upcoming = weight_memory(x, at + block_depth_, column)},
+      multiply({.rows = tiles, .columns = columns, .depth = depth, .adds = at > 0, .upcoming = upcoming},
                patches, weight, products);
     }
     restore_tiles(grids_.tiles, {tile, tiles, column, columns}, products, static_cast<const float*>(x.bias),
@@ -218,7 +235,7 @@ class WeightGradient {
         part_tiles_(even_block(grids_.count,
                                std::max(ceil_div(grids_.count, ceil_div(kTasks, blocks_)), kFewestTiles), 1)),
         parts_(ceil_div(grids_.count, part_tiles_)),
-        chunk_tiles_(even_block(part_tiles_, 32, 1)) {}
+        chunk_tiles_(even_block(part_tiles_, 64, 1)) {}
 
   int64_t workspace_bytes() const { return parts_ > 1 ? parts_ * elements() * size_of(DType::f32) : 0; }
 
@@ -258,7 +275,15 @@ class WeightGradient {
       transform_tiles(grids_.tiles, {tile, tiles, row, rows}, static_cast<const float*>(x.first), cotangents);
       transform_patches(grids_.patches, {tile, tiles, column, columns}, static_cast<const float*>(x.second),
                         patches);
-      multiply({.rows = rows, .columns = columns, .depth = tiles, .transposes_a = true, .adds = tile > first},
+      std::array<Upcoming, 2> upcoming;
+      // With more blocks, most of each pixel would be fetched for nothing.
+      if (blocks_ <= 2) upcoming = grids_.ahead(x.second, x.first, tile, tiles);
+      multiply({.rows = rows,
+                .columns = columns,
+                .depth = tiles,
+                .transposes_a = true,
+                .adds = tile > first,
+                .upcoming = upcoming},
                cotangents, patches, sums);
     }
     restore_windows({.rows = rows, .columns = columns, .row_stride = in_ * kTaps, .column_stride = kTaps},

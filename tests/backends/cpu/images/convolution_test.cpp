@@ -1,12 +1,15 @@
 #include <weft/backends/cpu/convolution/methods.h>
+#include <weft/backends/cpu/convolution/windows.h>
 #include <weft/core/elements.h>
 #include <weft/core/error.h>
 #include <weft/core/host_memory.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <thread>
 
 #include "backends/cpu/kernels/configurations.h"
+#include "support/matchers.h"
 
 namespace weft::detail::cpu {
 namespace {
@@ -110,7 +113,7 @@ class Case {
     return actual;
   }
 
-  ConvolutionKernel chosen() const { return choose_kernel(conv_, has_bias(), thread_count()); }
+  ConvolutionKernel chosen() const { return choose_kernel(conv_, has_bias()); }
 
  private:
   using Bytes = std::vector<std::byte>;
@@ -190,11 +193,21 @@ TEST(CpuConvolution, UnfoldingMatchesTheDefinition) {
   std::vector<Convolution> all = random_convolutions(12);
   all.push_back(make(1, {axis(9, 3, 1, 0, 2), axis(7, 2, 0, 1)}, 100, 270, 2));  // several blocks each way
   all.push_back(make(3, {axis(25, 5, 2, 2), axis(19, 3, 1, 1)}, 3, 5));          // several parts
-  for (Convolution conv : all) {
+  // Several bands of x: overlapping, mirrored and with gaps between the windows.
+  all.push_back(make(2, {axis(90, 3, 2, 0, 2, 2), axis(33, 3, 1, 1, 2)}, 9, 4));
+  all.push_back(make(1, {axis(70, 3, 5, 0, 1, 2), axis(21, 2, 0, 3)}, 17, 2));
+  all.push_back(make(2, {axis(1500, 2, 1, 0, 3)}, 2, 3));
+  all.push_back(make(1, {axis(600, 4, 0, 5)}, 3, 10));
+  all.push_back(make(2, {axis(19, 2, 1, 0), axis(6, 3, 1, 1), axis(7, 2, 0, 0, 1, 2)}, 4, 3));
+  for (const Convolution& conv : all) {
     for (const Pass pass : kPasses) {
       const Case test(conv, pass);
-      in_every_configuration(
-          [&] { return std::vector<Floats>{test.check(unfolding_kernel(test.conv()), kDirectError)}; });
+      in_every_configuration([&] {
+        std::vector<Floats> results{test.check(unfolding_kernel(test.conv()), kDirectError)};
+        if (can_mirror(conv))
+          results.push_back(test.check(unfolding_kernel(test.conv(), true), kDirectError));
+        return results;
+      });
     }
   }
 }
@@ -216,18 +229,39 @@ TEST(CpuConvolution, WinogradMatchesTheDefinition) {
   }
 }
 
+TEST(CpuConvolution, WinogradCanBeTurnedOff) {
+  const Case test(three_by_three(1, 8, 8, 16, 16), Pass::forward);
+  const Floats by_winograd = test.run(winograd_kernel(test.conv()));
+  EXPECT_EQ(test.run(test.chosen()), by_winograd);
+
+  setenv("WEFT_CPU_WINOGRAD", "0", 1);
+  EXPECT_NE(test.check(test.chosen(), kDirectError), by_winograd);
+  setenv("WEFT_CPU_WINOGRAD", "off", 1);
+  EXPECT_ERROR(test.chosen(), "WEFT_CPU_WINOGRAD", "\"off\"", "0 or 1");
+  unsetenv("WEFT_CPU_WINOGRAD");
+}
+
 TEST(CpuConvolution, OtherDtypesAreRoundedOnce) {
   for (const auto& [dtype, rounding] :
        {std::pair(DType::f64, 0x1p-24), std::pair(DType::bf16, 0x1p-8), std::pair(DType::f16, 0x1p-11)}) {
-    std::vector<Convolution> all = random_convolutions(6);
-    if (dtype == DType::bf16)
-      all.push_back(make(3, {axis(6000, 1, 0, 0, 300)}, 200, 2));  // an image at a time
-    for (Convolution conv : all) {
+    for (Convolution conv : random_convolutions(6)) {
       conv.dtype = dtype;
       for (const Pass pass : kPasses) {
         const Case test(conv, pass);
         test.check(test.chosen(), rounding + (dtype == DType::f64 ? 0 : kDirectError));
       }
+    }
+  }
+}
+
+TEST(CpuConvolution, HalfPrecisionImagesMayBeCutIntoBands) {
+  for (int64_t i = 0; Convolution conv : random_convolutions(18)) {
+    conv.dtype = DType::f16;
+    const int64_t piece_elements =
+        (conv.x_elements() + conv.y_elements()) / conv.sliding.batch / (1 + i++ % 4);
+    for (const Pass pass : kPasses) {
+      const Case test(conv, pass);
+      test.check(widening_kernel(test.conv(), test.has_bias(), piece_elements), 0x1p-11 + kDirectError);
     }
   }
 }
@@ -242,22 +276,18 @@ TEST(CpuConvolution, SumsOverNothingAreTheBiasOrZero) {
   }
 }
 
-TEST(CpuConvolution, OnednnKeepsItsBitsWhateverThreadsThereAre) {
+TEST(CpuConvolution, OnednnGivesTheSameBitsOnAnyThreads) {
   const SavedConfiguration saved;
   for (const Pass pass : kPasses) {
-    const Case test(
-        make(4, {axis(17, 3, 1, 1, 2), axis(17, 3, 1, 1, 2)}, 16, 16, pass == Pass::weight_gradient ? 16 : 1),
-        pass);
-    set_thread_count(2);
-    const ConvolutionKernel kernel = onednn_kernel(test.conv(), test.has_bias(), 2).value();
-    const Floats first = test.check(kernel, kDirectError);
+    const Case test(make(8, {axis(33, 3, 1, 1, 2), axis(33, 3, 1, 1, 2)}, 16, 32), pass);
+    const auto make_kernel = [&] { return onednn_kernel(test.conv(), test.has_bias()).value(); };
+    const Floats first = test.check(make_kernel(), kDirectError);
     for (const int threads : {1, 5}) {
       set_thread_count(threads);
-      const auto repeat = [&] {
-        for (int i = 0; i < 5; ++i) EXPECT_EQ(test.run(kernel), first);
-      };
-      const std::jthread other(repeat);
-      repeat();
+      const ConvolutionKernel kernel = make_kernel();
+      const auto run = [&] { EXPECT_EQ(test.run(kernel), first); };
+      const std::jthread other(run);
+      run();
     }
   }
 }
@@ -267,12 +297,17 @@ TEST(CpuConvolution, WorkspaceDoesNotGrowWithTheImage) {
        {three_by_three(2, 1000, 1000, 128, 64), three_by_three(2, 62, 62, 1024, 1024),
         three_by_three(2, 1000, 1000, 64, 1),
         make(2, {axis(1000, 2, 0, 0, 2), axis(1000, 2, 0, 0, 2)}, 64, 128),
+        make(2, {axis(1000, 3, 1, 1, 2), axis(1000, 3, 1, 1, 2)}, 64, 128),
         make(2, {axis(1000, 5, 2, 2, 2, 2), axis(1000, 5, 2, 2, 2, 2)}, 90, 30, 6),
         make(1, {axis(200, 3, 1, 1), axis(200, 3, 1, 1), axis(200, 3, 1, 1)}, 30, 30, 30)}) {
     for (const Pass pass : kPasses) {
       conv.pass = pass;
-      EXPECT_LE(choose_kernel(conv, false, 64).workspace_bytes, kWorkspaceLimit + 4 * conv.weight_elements())
-          << describe(conv);
+      for (const auto& [dtype, weights] : {std::pair(DType::f32, 1), std::pair(DType::bf16, 3)}) {
+        conv.dtype = dtype;
+        EXPECT_LE(choose_kernel(conv, false).workspace_bytes,
+                  kWorkspaceLimit + 4 * weights * conv.weight_elements())
+            << describe(conv);
+      }
     }
   }
 }
