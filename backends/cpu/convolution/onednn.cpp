@@ -211,7 +211,8 @@ std::optional<ConvolutionKernel> onednn_kernel(const Convolution& conv, bool has
   } while (candidate.next_impl());
   return std::nullopt;
 } catch (const dnnl::error& error) {
-  if (error.status == dnnl_unimplemented) return std::nullopt;
+  // The second is for images too large for it to describe, whose plan the memory limit has yet to refuse.
+  if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) return std::nullopt;
   fail("conv: oneDNN ", error.what());
 }
 
