@@ -1,13 +1,15 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
+weft_add_test_library(program_harness STATIC program.cpp)
+target_link_libraries(program_harness PRIVATE nlohmann_json::nlohmann_json)
+
 weft_add_tests(example_tests
   bench_test.cpp
-  program.cpp
   support_test.cpp
   training_test.cpp
   transformer_test.cpp
 )
-target_link_libraries(example_tests PRIVATE example_support nlohmann_json::nlohmann_json)
+target_link_libraries(example_tests PRIVATE example_support program_harness nlohmann_json::nlohmann_json)
 target_compile_definitions(example_tests PRIVATE
   WEFT_BENCH="$<TARGET_FILE:bench>"
   WEFT_TRANSFORMER="$<TARGET_FILE:transformer>"

@@ -28,7 +28,7 @@ add_test(NAME CudaConformance COMMAND cuda_conformance --gtest_brief=1)
 set_tests_properties(CudaConformance PROPERTIES SKIP_RETURN_CODE 77)
 
 # The double compiles kernels with GCC's instrumentation, and factors matrices with the CPU back end's LAPACK.
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT WEFT_OPENBLAS_LIBRARY)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT WEFT_CPU)
   return()
 endif()
 
@@ -41,7 +41,23 @@ weft_add_gpu_tests(cuda_tests
   vendor_calls_test.cpp
 )
 target_link_libraries(cuda_tests PRIVATE gpu_double)
-set_source_files_properties(double_main.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_DOUBLE_CACHE="${double_cache}")
+
+if(TARGET unet)
+  weft_add_test_library(example_on_double OBJECT double/example_main.cpp)
+  target_link_libraries(example_on_double PUBLIC gpu_double)
+  foreach(example classifier transformer unet)
+    add_executable(${example}_on_double $<TARGET_OBJECTS:${example}>)
+    weft_compile_as_tests(${example}_on_double)
+    target_link_libraries(${example}_on_double PRIVATE example_on_double gpu_double image_support)
+    target_link_options(${example}_on_double PRIVATE LINKER:--wrap=main)
+    add_dependencies(cuda_tests ${example}_on_double)
+  endforeach()
+  find_package(nlohmann_json CONFIG REQUIRED)
+  target_sources(cuda_tests PRIVATE examples_test.cpp)
+  target_link_libraries(cuda_tests PRIVATE program_harness weft::images nlohmann_json::nlohmann_json)
+  set_source_files_properties(examples_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS WEFT_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}")
+endif()
 
 # A process for each test would spend most of its time loading the vendors' libraries and starting compilers.
 set(shards 4)

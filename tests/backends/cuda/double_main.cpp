@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "backends/cuda/double/compilers.h"
 #include "backends/cuda/double/double.h"
 #include "backends/cuda/on_gpu.h"
@@ -21,8 +19,7 @@ int main(int argc, char** argv) {
   using namespace weft::test;
   ::testing::InitGoogleMock(&argc, argv);
   ::testing::AddGlobalTestEnvironment(new EveryKernelCompiles);
-  // The double's cubins stay out of the user's cache. A test that starts a process may give it another.
-  if (!is_new_process()) setenv("WEFT_CACHE_DIR", WEFT_DOUBLE_CACHE, 1);
+  if (!is_new_process()) gpu::use_own_cache();  // a test that starts a process may give it another
   // As on a GPU, threads run in another order in another process.
   gpu::install(is_new_process() ? 1 : 0);
   const weft::DeviceScope scope(weft::Device::reference());

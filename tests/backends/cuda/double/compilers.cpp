@@ -130,6 +130,8 @@ class WithoutDouble {
 
 }  // namespace
 
+void use_own_cache() { setenv("WEFT_CACHE_DIR", WEFT_DOUBLE_CACHE, 1); }
+
 std::string store_library(std::string_view text) {
   std::string name = fingerprint(text);
   if (!fs::exists(library_path(name))) {

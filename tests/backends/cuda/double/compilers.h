@@ -18,6 +18,9 @@ struct KernelText {
   std::string code;
 };
 
+/// Keeps the back end's disk cache there too, so that the double's cubins stay out of the user's.
+void use_own_cache();
+
 /// Keeps the text that comes before a batch's kernels, and gives a short name for it that any process can
 /// use.
 std::string store_library(std::string_view text);

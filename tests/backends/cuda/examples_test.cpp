@@ -1,0 +1,75 @@
+#include <weft/core/ops.h>
+#include <weft/io/image.h>
+
+#include <nlohmann/json.hpp>
+
+#include "examples/program.h"
+
+// The examples' own programs with --device cuda, linked to the double.
+namespace weft::test {
+namespace {
+
+struct Example {
+  std::string name;
+  /// Small enough for the double to compute.
+  std::string small;
+  /// A figure from after the training.
+  std::string score;
+
+  friend void PrintTo(const Example& example, std::ostream* stream) { *stream << example.name; }
+};
+
+class Examples : public ProgramTest, public ::testing::WithParamInterface<Example> {
+ protected:
+  Examples() {
+    const DeviceScope scope(Device::cpu());
+    std::string text;
+    for (int line = 0; line < 5; ++line) text += "the quick brown fox jumps over the lazy dog\n";
+    write("text.txt", text);
+    for (int i = 0; i < 6; ++i) {
+      const Tensor image = random::uniform(random::key(i), {10, 12});
+      save(detail::concat("segments/images/", i), image);
+      save(detail::concat("segments/masks/", i), image > 0.5);
+      save(detail::concat("classes/dark/", i), image / 2);
+      save(detail::concat("classes/light/", i), 1 - image / 2);
+    }
+  }
+
+  static std::string program() { return detail::concat(WEFT_PROGRAMS, '/', GetParam().name, "_on_double"); }
+
+ private:
+  void save(const std::string& name, const Tensor& image) const {
+    std::filesystem::create_directories(in_folder(name).parent_path());
+    io::save_png(in_folder(name + ".png"), image);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    , Examples,
+    ::testing::Values(
+        Example{"transformer",
+                "--text text.txt --layers 1 --heads 2 --width 16 --context 8 --batch 4 --sample-bytes 4",
+                "val_loss"},
+        Example{"unet", "--data segments --base 4 --depth 1 --crop 8 --batch 2", "pixel_accuracy"},
+        Example{"classifier", "--data classes --width 4 --size 10 --batch 4", "accuracy"}),
+    [](const auto& info) { return info.param.name; });
+
+TEST_P(Examples, TrainAsOnTheReference) {
+  const std::string flags = GetParam().small + " --steps 4 --json";
+  const Finished expected = run(program(), flags + " --device reference --out expected");
+  const Finished actual = run(program(), flags + " --device cuda");
+  ASSERT_EQ(expected.status, 0) << expected.err;
+  ASSERT_EQ(actual.status, 0) << actual.out << actual.err;
+  for (const std::string& figure : {std::string("train_loss"), GetParam().score})
+    EXPECT_NEAR(actual.figures().at(figure), expected.figures().at(figure), 1e-4) << figure;
+}
+
+TEST_P(Examples, CompileAtTheirDefaultSizes) {
+  const Finished finished =
+      run("env", "WEFT_TEST_ONLY_COMPILE=1 '" + program() + "' --device cuda --steps 2");
+  EXPECT_EQ(finished.status, 0) << finished.out << finished.err;
+  EXPECT_THAT(finished.err, ::testing::ContainsRegex("NVRTC was given [1-9][0-9]+ kernels"));
+}
+
+}  // namespace
+}  // namespace weft::test
