@@ -171,7 +171,6 @@ TEST(RandomBits, AreThoseOfTheReference) {
 }
 
 TEST(HugeTensors, AreAddressedPast32Bits) {
-  if (is_on_double()) GTEST_SKIP() << "the double would take many minutes";
   const DeviceScope scope(kGpu);
   constexpr int64_t kRows = (int64_t{1} << 16) + 8;
   constexpr int64_t kColumns = int64_t{1} << 16;
