@@ -141,10 +141,8 @@ support::Figures run(const support::Example& example, const Config& config) {
              Rngs(example.seed()));
   const std::string weights_file = example.output_file("model.safetensors");
   const std::string chart_file = example.output_file("loss.svg");
-  std::vector<std::string> picture_files;
-  for (const std::string& name : data.evaluation.names) {
-    picture_files.push_back(example.output_file("predictions/" + name + ".png"));
-  }
+  std::vector<std::string> picture_files = data.evaluation.names;
+  for (std::string& name : picture_files) name = example.output_file(std::format("predictions/{}.png", name));
   std::cout << std::format("images: {}\n", support::printable(data.description));
   std::cout << std::format("model: {} parameters, {} classes\n", count_params(model), data.classes.size());
 

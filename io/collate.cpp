@@ -104,8 +104,8 @@ std::vector<Tensor> collate(std::span<const std::vector<Field>> examples, std::s
   const std::vector<Field>& first = examples.front();
   for (size_t row = 1; row < examples.size(); ++row) {
     if (!std::ranges::equal(examples[row], first, {}, &Field::path, &Field::path)) {
-      fail("Loader: example ", indices.front(), " holds ", quoted_paths(first), ", but example ", indices[row],
-           " holds ", quoted_paths(examples[row]), "; every example needs the same tensors");
+      fail("Loader: example ", indices.front(), " holds ", quoted_paths(first), ", but example ",
+           indices[row], " holds ", quoted_paths(examples[row]), "; every example needs the same tensors");
     }
   }
   for (const io::Padding& entry : padding) {

@@ -57,6 +57,7 @@ class ClassifierExample : public ProgramTest {
 TEST_F(ClassifierExample, LearnsFromMnistFiles) {
   add_idx_files();
   EXPECT_EQ(train("--data .").figures()["accuracy"], 1.0);
+  EXPECT_EQ(train("--data . --device reference").figures()["accuracy"], 1.0);
 
   // The score follows the test labels, in the short last batch too.
   write_idx("t10k-labels.idx1-ubyte", tensor<uint8_t>({0, 1, 0, 1, 0, 1, 0, 1, 0, 0, 1, 0}));

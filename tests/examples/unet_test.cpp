@@ -105,6 +105,13 @@ TEST_F(UnetExample, ResumesAsIfItHadNeverStopped) {
   EXPECT_TRUE(read("parts/model.safetensors") == read("whole/model.safetensors"));
 }
 
+TEST_F(UnetExample, RunsOnAnotherDevice) {
+  const Finished finished = train("--data train --steps 1 --device reference");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_NEAR(finished.figures()["train_loss"], train("--data train --steps 1").figures()["train_loss"],
+              1e-5);
+}
+
 support::MaskClasses classes_of(const std::vector<support::MaskLabels>& masks,
                                 std::optional<int32_t> ignored_label = {}) {
   return {masks, ignored_label, /*most=*/4};
