@@ -1,11 +1,11 @@
 #include <weft/core/ops/creation.h>
 #include <weft/core/tensor_impl.h>
 #include <weft/io/safetensors_file.h>
+#include <weft/io/stored_array.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 
 namespace weft::detail {
 namespace {
@@ -51,18 +51,6 @@ int64_t read_header_length(const InputFile& file) {
          kLongestHeader);
   }
   fail("it is truncated: its header needs ", length, " bytes, but only ", available, " are there");
-}
-
-/// Turns the `Narrow` values at the start of `elements` into the i32 values that fill it. Going from the
-/// last to the first, each is read before it is overwritten.
-template <class Narrow>
-void widen_in_place(std::span<std::byte> elements) {
-  for (size_t i = elements.size() / sizeof(int32_t); i-- > 0;) {
-    Narrow narrow = 0;
-    std::memcpy(&narrow, &elements[i * sizeof(Narrow)], sizeof(Narrow));
-    const int32_t wide{narrow};
-    std::memcpy(&elements[i * sizeof(int32_t)], &wide, sizeof(int32_t));
-  }
 }
 
 }  // namespace

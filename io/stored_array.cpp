@@ -3,25 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <limits>
 
 namespace weft::detail {
 namespace {
 
 using namespace std::string_view_literals;
-
-/// Turns the `Narrow` values at the start of `elements` into the i32 values that fill it. Going from the
-/// last to the first, each is read before it is overwritten.
-template <class Narrow>
-void widen_in_place(std::span<std::byte> elements) {
-  for (size_t i = elements.size() / sizeof(int32_t); i-- > 0;) {
-    Narrow narrow = 0;
-    std::memcpy(&narrow, &elements[i * sizeof(Narrow)], sizeof(Narrow));
-    const int32_t wide{narrow};
-    std::memcpy(&elements[i * sizeof(int32_t)], &wide, sizeof(int32_t));
-  }
-}
 
 void require_fits_i64(std::span<const std::byte> elements) {
   for (size_t top = sizeof(uint64_t) - 1; top < elements.size(); top += sizeof(uint64_t)) {

@@ -4,6 +4,7 @@
 #include <weft/core/tensor.h>
 
 #include <bit>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -26,6 +27,18 @@ int64_t stored_bytes(const Shape& shape, const StoredElement& element);
 
 /// Throws unless the file has exactly the bytes that `shape` needs.
 void require_stored_bytes(const Shape& shape, const StoredElement& element, int64_t available);
+
+/// Turns the `Narrow` values at the start of `elements` into the i32 values that fill it. Going from the
+/// last to the first, each is read before it is overwritten.
+template <class Narrow>
+void widen_in_place(std::span<std::byte> elements) {
+  for (size_t i = elements.size() / sizeof(int32_t); i-- > 0;) {
+    Narrow narrow = 0;
+    std::memcpy(&narrow, &elements[i * sizeof(Narrow)], sizeof(Narrow));
+    const int32_t wide{narrow};
+    std::memcpy(&elements[i * sizeof(int32_t)], &wide, sizeof(int32_t));
+  }
+}
 
 /// A tensor of the elements that `read` supplies, as they are stored.
 Tensor read_elements(const Shape& shape, const StoredElement& element,
