@@ -33,7 +33,7 @@ if(NOT WEFT_HAS_STD_FORMAT)
 endif()
 target_sources(example_support PRIVATE support/loss_curve.cpp)
 
-foreach(example transformer)
+foreach(example custom_optimizer optimizers transformer)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
   weft_enable_warnings(${example})

@@ -15,29 +15,31 @@ namespace {
 class Probes {
  public:
   explicit Probes(const State& grads) {
+    std::vector<Tensor> each;
     for (const auto& [path, grad] : grads) {
-      const Tensor probe = sum(grad - grad);
-      probes_.set(path, probe);
-      total_ = total_.defined() ? total_ + probe : probe;
+      paths_.push_back(path);
+      each.push_back(cast(sum(grad - grad), DType::f32));
     }
+    // Added one to another, they would fuse into a kernel that depends on how many they are.
+    values_ = stack(each);
   }
 
-  Tensor all_finite() const { return total_ == 0; }
+  Tensor all_finite() const { return sum(values_) == 0; }
 
   /// Throws for the first gradient that is not finite, if `is_fatal`. Behind the branch, a good step makes a
   /// device report one value rather than one per parameter.
   void report_if(const Tensor& is_fatal, std::string_view who, std::string_view advice) const {
     cond(is_fatal, [&] {
-      for (const auto& [path, probe] : probes_) {
-        fail_if(probe != 0,
+      for (int64_t i = 0; const std::string& path : paths_) {
+        fail_if(values_[i++] != 0,
                 detail::concat(who, ": the gradient for \"", path, "\" holds a NaN or an infinity", advice));
       }
     });
   }
 
  private:
-  State probes_;
-  Tensor total_;
+  std::vector<std::string> paths_;
+  Tensor values_;
 };
 
 struct CheckFinite {

@@ -144,8 +144,10 @@ struct Lion {
   static Slots init(const Tensor& param) { return {zeros_like(param)}; }
 
   Tensor update(const Tensor& grad, Slots& slots, const Step& step) const {
-    Tensor direction = sign(blend(slots.m, grad, b1, step.count));
-    slots.m = blend(slots.m, grad, b2, step.count);
+    // Sharing this term puts both results in one loop, which can then overwrite m.
+    const Tensor gap = grad - slots.m;
+    Tensor direction = sign(slots.m + b1.complement_at(step.count, grad.dtype()) * gap);
+    slots.m += b2.complement_at(step.count, grad.dtype()) * gap;
     return direction;
   }
 };

@@ -38,8 +38,9 @@ std::error_code prepare_to_write(const fs::path& folder, const std::string& name
 
 }  // namespace
 
-Example::Example(const std::string& name, const std::string& description, int64_t default_steps)
-    : flags_(name, description), steps_(default_steps), default_out_("out/" + name) {
+Example::Example(const std::string& name, const std::string& description, int64_t default_steps,
+                 const Saving& default_saving)
+    : flags_(name, description), steps_(default_steps), default_out_("out/" + name), saving_(default_saving) {
   flags_.integer("--seed", seed_, "Seed of everything random", {.low = 0});
   flags_.integer("--steps", steps_, "Training steps");
   flags_.path("--out", "DIR", out_, "Folder for the results (default: " + default_out_ + ")");

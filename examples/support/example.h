@@ -21,7 +21,8 @@ struct Saving {
 /// What every example shares: its common flags, and how it reports.
 class Example {
  public:
-  Example(const std::string& name, const std::string& description, int64_t default_steps);
+  Example(const std::string& name, const std::string& description, int64_t default_steps,
+          const Saving& default_saving = {});
 
   /// For adding flags of the example's own.
   CommandLine& flags() { return flags_; }

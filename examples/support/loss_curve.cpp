@@ -28,10 +28,7 @@ constexpr size_t kMostPoints = 400;
 constexpr size_t kMostMarkedPoints = 50;
 constexpr std::array kColors{"#0072b2", "#d55e00", "#009e73", "#cc79a7"};
 
-struct Point {
-  double x;
-  double y;
-};
+using Point = LossLine::Point;
 
 /// A range of values that ends on round numbers, laid along a range of pixels.
 class Axis {
@@ -71,16 +68,14 @@ class Axis {
 };
 
 /// The finite points, with neighbours averaged so that at most `kMostPoints` remain.
-std::vector<Point> points_to_draw(std::vector<LossPoint> points) {
-  std::erase_if(points, [](const LossPoint& point) { return !std::isfinite(point.loss); });
+std::vector<Point> points_to_draw(std::vector<Point> points) {
+  std::erase_if(points, [](const Point& point) { return !std::isfinite(point.x + point.y); });
   const size_t run = (points.size() + kMostPoints - 1) / kMostPoints;
   std::vector<Point> means;
   for (size_t first = 0; first < points.size(); first += run) {
     const size_t count = std::min(run, points.size() - first);
     Point total{0, 0};
-    for (const auto& [step, loss] : std::span(points).subspan(first, count)) {
-      total = {total.x + static_cast<double>(step), total.y + loss};
-    }
+    for (const auto& [x, y] : std::span(points).subspan(first, count)) total = {total.x + x, total.y + y};
     means.push_back({total.x / static_cast<double>(count), total.y / static_cast<double>(count)});
   }
   return means;
@@ -113,7 +108,7 @@ std::string label(Point at, std::string_view anchor, std::string_view text, std:
                      color, escape(text));
 }
 
-std::string draw_grid(const Axis& steps, const Axis& losses) {
+std::string draw_grid(const Axis& steps, const Axis& losses, std::string_view x_label) {
   std::string svg;
   for (const double step : steps.ticks()) {
     const double x = steps.pixel(step);
@@ -125,7 +120,7 @@ std::string draw_grid(const Axis& steps, const Axis& losses) {
     svg += std::format("<path d='M{} {:.1f}H{}' stroke='#ddd'/>\n", kLeft, y, kRight);
     svg += label({kLeft - 8, y + 4}, "end", std::format("{:g}", loss));
   }
-  return svg + label({(kLeft + kRight) / 2.0, kBottom + 42}, "middle", "step") +
+  return svg + label({(kLeft + kRight) / 2.0, kBottom + 42}, "middle", x_label) +
          label({kLeft - 8, kTop - 16}, "end", "loss");
 }
 
@@ -144,19 +139,18 @@ std::string draw_line(const std::vector<Point>& line, const Axis& steps, const A
                      markers);
 }
 
-}  // namespace
-
-std::string loss_chart(const std::string& title, const std::vector<LossCurve>& curves) {
+std::string draw_chart(const std::string& title, std::string_view x_label,
+                       const std::vector<LossLine>& curves) {
   std::vector<std::vector<Point>> lines;
   lines.reserve(curves.size());
-  for (const LossCurve& curve : curves) lines.push_back(points_to_draw(curve.points));
+  for (const LossLine& curve : curves) lines.push_back(points_to_draw(curve.points));
   const auto [steps, losses] = axes_around(lines);
 
   std::string svg = std::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
       "font-family='sans-serif' font-size='13'>\n<rect width='{0}' height='{1}' fill='white'/>\n",
       kWidth, kHeight);
-  svg += label({kWidth / 2.0, kTop - 24}, "middle", title) + draw_grid(steps, losses);
+  svg += label({kWidth / 2.0, kTop - 24}, "middle", title) + draw_grid(steps, losses, x_label);
   for (size_t i = 0; i < curves.size(); ++i) {
     const std::string_view color = kColors[i % kColors.size()];
     svg += draw_line(lines[i], steps, losses, color);
@@ -165,10 +159,38 @@ std::string loss_chart(const std::string& title, const std::vector<LossCurve>& c
   return svg + "</svg>\n";
 }
 
+std::vector<LossLine> as_lines(const std::vector<LossCurve>& curves) {
+  std::vector<LossLine> lines;
+  for (const auto& [name, points] : curves) {
+    LossLine& line = lines.emplace_back(LossLine{.name = name});
+    for (const auto& [step, loss] : points) line.points.push_back({static_cast<double>(step), loss});
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::optional<double> first_reached(const LossLine& line, double loss) {
+  const auto below = std::ranges::find_if(line.points, [&](const Point& point) { return point.y <= loss; });
+  if (below == line.points.end()) return std::nullopt;
+  if (below == line.points.begin() || !std::isfinite((below - 1)->y)) return below->x;
+  const Point& above = *(below - 1);
+  return std::lerp(above.x, below->x, (above.y - loss) / (above.y - below->y));
+}
+
+std::string loss_chart(const std::string& title, const std::vector<LossCurve>& curves) {
+  return draw_chart(title, "step", as_lines(curves));
+}
+
 void write_loss_chart(const std::string& path, const std::string& title,
                       const std::vector<LossCurve>& curves) {
+  write_loss_chart(path, title, "step", as_lines(curves));
+}
+
+void write_loss_chart(const std::string& path, const std::string& title, const std::string& x_label,
+                      const std::vector<LossLine>& lines) {
   std::ofstream file(path, std::ios::binary);
-  file << loss_chart(title, curves);
+  file << draw_chart(title, x_label, lines);
   file.close();
   if (!file) weft::fail("cannot write '", path, "': ", std::generic_category().message(errno));
 }

@@ -5,6 +5,7 @@ target_link_libraries(program_harness PRIVATE nlohmann_json::nlohmann_json)
 
 weft_add_tests(example_tests
   bench_test.cpp
+  optimizers_test.cpp
   support_test.cpp
   training_test.cpp
   transformer_test.cpp
@@ -12,9 +13,11 @@ weft_add_tests(example_tests
 target_link_libraries(example_tests PRIVATE example_support program_harness nlohmann_json::nlohmann_json)
 target_compile_definitions(example_tests PRIVATE
   WEFT_BENCH="$<TARGET_FILE:bench>"
+  WEFT_CUSTOM_OPTIMIZER="$<TARGET_FILE:custom_optimizer>"
+  WEFT_OPTIMIZERS="$<TARGET_FILE:optimizers>"
   WEFT_TRANSFORMER="$<TARGET_FILE:transformer>"
 )
-add_dependencies(example_tests bench transformer)
+add_dependencies(example_tests bench custom_optimizer optimizers transformer)
 
 if(TARGET image_support)
   target_sources(example_tests PRIVATE classifier_test.cpp unet_test.cpp)

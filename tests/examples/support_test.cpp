@@ -76,6 +76,15 @@ TEST(LossChart, RunsFromCornerToCornerAndLeavesOutWhatIsNotFinite) {
               HasSubstr("points='70.0,50.0 690.0,365.0 '"));
 }
 
+TEST(LossLine, FirstReachesALossBetweenTwoOfItsPoints) {
+  const LossLine line{"", {{10, 4}, {20, 2}, {30, 3}, {40, kNan}, {50, 1}}};
+
+  EXPECT_EQ(first_reached(line, 5), 10);
+  EXPECT_EQ(first_reached(line, 2.5), 17.5);
+  EXPECT_EQ(first_reached(line, 1.5), 50);
+  EXPECT_EQ(first_reached(line, 0.5), std::nullopt);
+}
+
 TEST(LossChart, HasFiniteCoordinatesForFlatAndEmptyCurves) {
   for (const LossCurve& curve : {LossCurve{"flat", {{1, 0}, {2, 0}}}, LossCurve{"empty", {}}}) {
     EXPECT_THAT(loss_chart("", {curve}), Not(::testing::ContainsRegex("nan|inf"))) << curve.name;

@@ -1,3 +1,4 @@
+#include <weft/graph/module/convert.h>
 #include <weft/optim/averaging.h>
 #include <weft/optim/schedules.h>
 
@@ -72,6 +73,21 @@ TEST(Hyperparameters, KeepAllTheirDigitsInF64) {
 
   EXPECT_THAT(weight.value(), HasValues({-0.1 - 0.3}, kExact));
   EXPECT_EQ(step.stats().compiles, 1);
+}
+
+TEST(Hyperparameters, FollowAnOptimizerToAnotherDevice) {
+  const Affine original;
+  const Affine model = to(original, Device::reference());
+  Optimizer optimizer = to(Optimizer(original, sgd({.learning_rate = 1.0})), Device::reference());
+  const DeviceScope scope(Device::reference());
+  const auto step = jit(train);
+
+  for (const double next : {0.5, 0.25, 0.0}) {
+    step(model, optimizer);
+    optimizer.set_hyper("learning_rate", next);
+  }
+
+  EXPECT_THAT(model.weight.value(), HasValues({2 - 1.75, 3 - 1.75}, kExact));
 }
 
 TEST(Hyperparameters, BelongToOneOptimizer) {

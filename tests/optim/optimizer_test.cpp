@@ -104,16 +104,36 @@ TEST(Optimizer, CountsAndSmallStepsSurviveSixteenBitArithmetic) {
   EXPECT_THAT(weight.value(), IsTensor(DType::f32, {}, {0}, Tolerance{1e-3}));
 }
 
-TEST(Optimizer, AdamwIsOneLoopForEachParameterAndWritesInPlace) {
-  std::vector<Param> model;
-  for (int i = 0; i < 5; ++i) model.emplace_back(ones({96, 70}));
-  const Optimizer optimizer(model, adamw({.learning_rate = warmup_cosine({0.1, 5, 20})}));
+struct Cost {
+  int64_t passes;  // over a parameter
+  int64_t arena_bytes;
+};
+
+constexpr int64_t kParameterBytes = int64_t{96} * 70 * 4;
+
+Cost cost_of(const Transformation& transformation) {
+  const auto matrix = [] { return Param(ones({96, 70})); };
+  const std::array model{matrix(), matrix(), matrix()};
+  const Optimizer optimizer(model, transformation);
   const State grads = state(clone(model));
   const auto step = jit([&] { optimizer.update(model, grads); });
   step();
+  return {launches(profile(step), "", "96, 70") / std::ssize(model), step.stats().arena_bytes};
+}
 
-  EXPECT_EQ(launches(profile(step), "", "96, 70"), 5);
-  EXPECT_LT(step.stats().arena_bytes, 96 * 70 * 4);
+TEST(Optimizer, AnElementwiseOptimizerIsOneLoopThatWritesInPlace) {
+  for (const Transformation& transformation :
+       {adamw({.learning_rate = warmup_cosine({0.1, 5, 20})}), sgd({.momentum = 0.9, .nesterov = true}),
+        adagrad(), rmsprop({.momentum = 0.9, .centered = true}), chain(clip_by_value(1.0), lion())}) {
+    const Cost cost = cost_of(transformation);
+    EXPECT_EQ(cost.passes, 1);
+    EXPECT_LT(cost.arena_bytes, kParameterBytes);
+  }
+}
+
+TEST(Optimizer, WritesInPlaceBehindAGate) {
+  EXPECT_LT(cost_of(chain(skip_if_nonfinite(), adamw())).arena_bytes, kParameterBytes);
+  EXPECT_LT(cost_of(chain(accumulate(2), adamw())).arena_bytes, kParameterBytes);
 }
 
 using Checkpoint = InTemporaryFolder;
