@@ -3,6 +3,8 @@
 #include <weft/backends/cuda/sequence.h>
 #include <weft/graph/compiler/draw.h>
 
+#include <algorithm>
+
 namespace weft::detail::cuda {
 namespace {
 
@@ -28,6 +30,13 @@ class CudaExecutable final : public Executable {
 
   int64_t arena_bytes() const override {
     return aligned_size(plan_->arena_bytes) + sequence_.workspace_bytes();
+  }
+  std::vector<MemoryUse> largest_buffers() const override {
+    std::vector<MemoryUse> uses = detail::largest_buffers(*plan_);
+    if (const int64_t bytes = sequence_.workspace_bytes(); bytes > 0)
+      uses.insert(std::ranges::lower_bound(uses, bytes, std::greater(), &MemoryUse::bytes),
+                  {bytes, "the kernels' workspace"});
+    return uses;
   }
   int64_t kernel_count() const override { return sequence_.step_count(); }
   std::string describe() const override {
