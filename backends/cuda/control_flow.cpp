@@ -46,7 +46,10 @@ Launch prepare_cond(const Step& step, const Target& target) {
   const std::vector<int64_t> alignments = alignments_of(step, target);
   const auto if_true = prepare_body(step, 0, target, std::span(alignments).subspan(1));
   const auto if_false = prepare_body(step, 1, target, std::span(alignments).subspan(1));
-  const auto queue = [&gpu = target.gpu, if_true, if_false](const Call& call) {
+  const auto queue = [&gpu = target.gpu, if_true, if_false,
+                      checks = can_fail(*step.op, step.attrs)](const Call& call) {
+    // As a program's last check, it may change variables, even in a branch that checks nothing.
+    if (checks) gpu.service<Failures>().throw_if_any();
     const SmallVector<void*, 64> addresses(call.operands.begin() + 1, call.operands.end() - 1);
     (read_predicate(gpu, call.at(0)) ? if_true : if_false)
         ->run({span_of(addresses), call.operands.back(), call.workspace});

@@ -15,18 +15,14 @@ constexpr size_t kFewestStepsInGraph = 4;
 Sequence::Sequence(std::shared_ptr<const Plan> plan, const Target& target, TensorSpan constants)
     : plan_(std::move(plan)), gpu_(target.gpu) {
   prepare_steps(target, std::vector(plan_->program.buffers.size(), kVectorBytes), constants);
-  const std::vector<Step>& steps = plan_->program.steps;
-  const auto last_check = std::find_if(steps.rbegin(), steps.rend(), [](const Step& step) {
-    return step.op != nullptr && can_fail(*step.op, step.attrs);
-  });
-  cut_into_segments(steps.rend() - last_check);
+  cut_into_segments();
 }
 
 Sequence::Sequence(std::shared_ptr<const Plan> plan, const Target& target,
                    std::span<const int64_t> alignments)
     : plan_(std::move(plan)), gpu_(target.gpu) {
   prepare_steps(target, alignments, {});
-  cut_into_segments(0);
+  cut_into_segments();
 }
 
 void Sequence::prepare_steps(const Target& outer, std::span<const int64_t> alignments, TensorSpan constants) {
@@ -59,7 +55,12 @@ void Sequence::prepare_steps(const Target& outer, std::span<const int64_t> align
   }
 }
 
-void Sequence::cut_into_segments(size_t steps_to_check) {
+void Sequence::cut_into_segments() {
+  const std::vector<Step>& steps = plan_->program.steps;
+  const auto last_check = std::find_if(steps.rbegin(), steps.rend(), [](const Step& step) {
+    return step.op != nullptr && can_fail(*step.op, step.attrs);
+  });
+  const size_t steps_to_check = steps.rend() - last_check;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const bool is_capturable = steps_[i].launch->is_capturable;
     if (i == 0 || segments_.back().ends_checks || segments_.back().is_capturable != is_capturable)

@@ -17,19 +17,19 @@ struct Frame {
 /// Needs the GPU's lock.
 class Sequence {
  public:
-  /// A whole program, whose operands start allocations. It throws any failure before going past its last
-  /// check. `constants` stand for the plan's last inputs.
+  /// A whole program, whose operands start allocations. `constants` stand for the plan's last inputs.
   Sequence(std::shared_ptr<const Plan> plan, const Target& target, TensorSpan constants);
-  /// A body of control flow, whose inputs and then outputs are aligned so. Its failures are left to its
-  /// caller.
+  /// A body of control flow, whose inputs and then outputs are aligned so.
   Sequence(std::shared_ptr<const Plan> plan, const Target& target, std::span<const int64_t> alignments);
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
   int64_t step_count() const { return std::ssize(steps_); }
   bool is_capturable() const;
 
+  /// Throws any failure before going past its last check.
   void run(const Frame& frame) const;
-  /// Launch by launch, with no graphs of its own, so that a caller's graph can hold it.
+  /// Launch by launch, with no graphs of its own, so that a caller's graph can hold it. Failures are left to
+  /// the caller.
   void queue(const Frame& frame) const { queue(frame, 0, steps_.size()); }
 
  private:
@@ -48,7 +48,7 @@ class Sequence {
   };
 
   void prepare_steps(const Target& outer, std::span<const int64_t> alignments, TensorSpan constants);
-  void cut_into_segments(size_t steps_to_check);
+  void cut_into_segments();
   void queue(const Frame& frame, size_t begin, size_t end) const;
 
   std::shared_ptr<const Plan> plan_;

@@ -175,6 +175,22 @@ TEST(Replays, WithANanChangeNoVariable) {
   }
 }
 
+TEST(Replays, WithABadIndexInOrBeforeABranchChangeNoVariable) {
+  const DeviceScope scope(kGpu);
+  const Cache total(zeros({4}));
+  const auto step = jit([&](X position, X looks_again) {
+    const Tensor table = arange(4, f32);
+    const Tensor found = take(table, position);
+    cond(looks_again, [&] { total.assign(total.value() + take(table, position + 1)); });
+    return found;
+  });
+  step(full({}, 1, i32), full({}, true, bool_));
+  for (const bool looks_again : {false, true})
+    EXPECT_ERROR(step(full({}, 4, i32), full({}, looks_again, bool_)), "4");
+  EXPECT_ERROR(step(full({}, 3, i32), full({}, true, bool_)), "4");
+  EXPECT_THAT(total.value(), HasValues({2, 2, 2, 2}));
+}
+
 TEST(Threads, CallOneFunctionAtOnce) {
   constexpr int kThreads = 4;
   const Param weight(to(counting({8, 8}), kGpu));
