@@ -75,7 +75,7 @@ struct Soap {
     if (!axes.axes().empty()) update_bases(slots, axes, step.count);
 
     const Tensor rate = where(step.count == 0, 0, learning_rate.at(step.count, g.dtype()));
-    const Tensor descent = direction * -(rate * correction(step.count, g.dtype()));
+    Tensor descent = direction * -(rate * correction(step.count, g.dtype()));
     if (!decay_vectors && grad.rank() < 2) return descent;
     return descent - rate * weight_decay.at(step.count, g.dtype()) * (step.param + descent);
   }
@@ -104,7 +104,8 @@ struct Soap {
           count == 0, [&] { return started(before, slots.grams); },
           [&] { return refreshed(before, slots.grams, axes); });
     };
-    const Rotated after = cond(detail::is_multiple(count, frequency), renewed, [&] { return before; });
+    const Rotated after =
+        cond(detail::is_multiple(count, frequency), renewed, [&] { return Rotated(before); });
     slots = {after.m, after.v, slots.grams, after.bases};
   }
 };

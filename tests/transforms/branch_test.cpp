@@ -90,6 +90,7 @@ TEST(Cond, ABranchThatFailsChangesNoVariable) {
 
 TEST(Cond, AVariableThatOneBranchSortsAndTheOtherLeavesIsNotKeptInTheArena) {
   std::vector<BatchStat> variables;
+  variables.reserve(16);
   for (int i = 0; i < 16; ++i) variables.emplace_back(zeros({1024}));
   const auto step = jit([&](X predicate) {
     for (const BatchStat& x : variables) cond(predicate, [&] { x.assign(sort(x.value())); });

@@ -145,6 +145,7 @@ Launch prepare_linear_algebra(const Step& step) {
   const View& a = step.inputs[0];
   const int64_t count = a.shape.slice(0, -2).elements();
   std::vector<int64_t> sizes;
+  sizes.reserve(step.inputs.size() + step.outputs.size());
   for (const View& view : step.inputs) sizes.push_back(view.shape.elements() / count);
   for (const View& view : step.outputs) sizes.push_back(view.shape.elements() / count);
   if (std::ranges::max(sizes) > kMostElements) {
