@@ -37,8 +37,10 @@ constexpr std::array kWorkloads{
              "--steps --layers --large", 4, run_bert},
     Workload{"bert_soap", "Trains BERT-base with SOAP on 5 x 8 tokens; large, 64 x 128",
              "--steps --layers --large --compile-only", 5, run_bert_soap},
-    Workload{"unet", "Trains a UNet of base width 32 on 4 images of 128 x 128", "--steps --side", 8,
-             run_unet},
+    Workload{
+        "unet",
+        "Trains a UNet of base width 32 on 4 images of 128 x 128; large, of width 64 on 2 of 1000 x 1000",
+        "--steps --side --large", 8, run_unet},
     Workload{"unet_memory",
              "Plans a step of a UNet of base width 64 on 2 images of 1000 x 1000, then runs it: the planned "
              "peak, and how far resident memory rose from before the model was made",

@@ -32,10 +32,13 @@ struct Training {
   Tensor masks;
 };
 
+Training large_training(const Settings& settings) { return {64, 2, settings.side.value_or(1000), Rngs(0)}; }
+
 }  // namespace
 
 support::Figures run_unet(const Settings& settings) {
-  auto [model, optimizer, images, masks] = Training(32, 4, settings.side.value_or(128), Rngs(0));
+  auto [model, optimizer, images, masks] =
+      settings.large ? large_training(settings) : Training(32, 4, settings.side.value_or(128), Rngs(0));
   return support::Figures{{"side", images.shape(1)}} +
          time_training(settings.budget, model, std::move(optimizer), images, masks);
 }
@@ -44,7 +47,7 @@ support::Figures run_unet_memory(const Settings& settings) {
   if (default_device() != Device::cpu() && !settings.compile_only)
     fail("unet_memory measures the host's memory, not that of ", default_device(), "; add --compile-only");
   const int64_t empty_mib = resident_mib();
-  Training t(64, 2, settings.side.value_or(1000), Rngs(0));
+  Training t = large_training(settings);
   const auto step = jit(TrainingStep{});
 
   const int64_t built_mib = resident_mib();
