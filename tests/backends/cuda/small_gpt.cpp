@@ -1,6 +1,7 @@
 #include "backends/cuda/small_gpt.h"
 
 #include <weft/graph/module/split.h>
+#include <weft/graph/module/update.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/nn/losses.h>
@@ -35,9 +36,10 @@ SmallGpt::SmallGpt(Device device, std::string_view optimizer) : device_(device) 
       {.layers = 2, .heads = 2, .width = 16, .context = 32, .dropout = 0.1}, kVocabulary, Rngs(0));
   Optimizer updater(model,
                     support::named_optimizer(optimizer, support::default_learning_rate(optimizer), 20));
-  const auto training = std::make_shared<const Training>(Training{std::move(model), std::move(updater)});
+  const auto training = std::make_shared<Training>(Training{std::move(model), std::move(updater)});
   step_ = [training, step = jit(train_on)](X ids) { return step(*training, ids); };
   state_ = [training] { return weft::state(*training); };
+  update_ = [training](const State& values) { weft::update(*training, values); };
 }
 
 Tensor SmallGpt::train(uint64_t seed, int64_t length) const {

@@ -18,11 +18,13 @@ class SmallGpt {
   Tensor train(uint64_t seed, int64_t length = 16) const;
   /// Of the model and the optimizer.
   State state() const { return state_(); }
+  void update(const State& state) const { update_(state); }
 
  private:
   Device device_;
   std::function<Tensor(X ids)> step_;
   std::function<State()> state_;
+  std::function<void(const State&)> update_;
 };
 
 }  // namespace weft::test

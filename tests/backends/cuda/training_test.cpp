@@ -1,8 +1,21 @@
+#include <weft/graph/transforms/jit.h>
+#include <weft/optim/optimizer.h>
+#include <weft/optim/soap.h>
+
 #include "backends/cuda/small_gpt.h"
 #include "support/named_optimizer.h"
 
 namespace weft::test {
 namespace {
+
+/// A singular Gram matrix has many sets of eigenvectors, and SOAP takes another path from each.
+State soap_bases_of(const SmallGpt& gpt) {
+  State bases;
+  for (const auto& [path, value] : gpt.state()) {
+    if (path.find(".bases.") != std::string::npos) bases.set(path, to(value, Device::reference()));
+  }
+  return bases;
+}
 
 /// The parameter names the optimizer.
 using Transformer = ::testing::TestWithParam<std::string>;
@@ -17,6 +30,7 @@ TEST_P(Transformer, LearnsAsOnTheReference) {
   for (int step = 0; step < 12; ++step) {
     losses.push_back(expected.train(step % 2).item<double>());
     EXPECT_NEAR(actual.train(step % 2).item<double>(), losses.back(), 2e-4) << "step " << step;
+    if (step == 0 && GetParam() == "soap") expected.update(soap_bases_of(actual));
   }
   EXPECT_LT(losses[10], losses[0] - 0.01) << "with so little learnt, a wrong update would pass";
 }
@@ -30,6 +44,29 @@ TEST(TransformerWeights, FollowThoseOfTheReference) {
   }
   for (const auto& [path, value] : expected.state())
     EXPECT_THAT(actual.state().at(path), IsCloseAtItsScale(value)) << path;
+}
+
+TEST(Soap, FindsAndRefreshesTheBasesOfTheReference) {
+  const auto train_on = [](Device device) {
+    const DeviceScope scope(device);
+    const std::pair<Param, Param> weights{Param(zeros({6, 6})), Param(zeros({5, 5}))};
+    const Optimizer optimizer(weights, optim::soap({.learning_rate = 0.1, .precondition_frequency = 3}));
+    const auto step = jit([&](In in) { optimizer.update(weights, {{"0", in[0]}, {"1", in[1]}}); });
+    Inputs source;
+    // With singular values well apart, the eigenvectors are unique but for their signs.
+    const auto gradient = [&](int64_t size) {
+      return source.normal({size, size}) / 4 + eye(size) * arange(1, size + 1);
+    };
+    for (int turn = 0; turn < 11; ++turn) step(TensorList{gradient(6), gradient(5)});
+    return TensorList{weights.first.value(), weights.second.value()};
+  };
+  // Adam divides by rotated gradients that may be small, which magnifies their rounding.
+  constexpr Tolerance kAfterDivisions{.absolute = 2e-4};
+  const TensorList expected = train_on(Device::reference());
+  EXPECT_EQ(first_mismatch(train_on(kGpu),
+                           {IsClose(expected[0], kAfterDivisions), IsClose(expected[1], kAfterDivisions)}),
+            "");
+  EXPECT_GT(max(abs(expected[0])).item<double>(), 0.5);
 }
 
 TEST(Determinism, TwoProcessesTrainToTheSameBytes) {
