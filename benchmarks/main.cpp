@@ -153,7 +153,7 @@ int main(int argc, char** argv) {
   flags.integer("--layers", settings.layers, "Depth of a transformer (default: the workload's)");
   flags.toggle("--scan", settings.scan, "Loop over the blocks with scan instead of unrolling them");
   flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
-  flags.toggle("--compile-only", settings.compile_only, "Compile the step, but allocate and run nothing");
+  flags.toggle("--compile-only", settings.compile_only, "Compile the step, but do not run it");
   flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
   flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
   flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");

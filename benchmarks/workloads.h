@@ -20,7 +20,7 @@ struct Settings {
   /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.
   bool scan = false;
   bool remat = false;
-  /// Whether bert_soap stops once its step is compiled.
+  /// Whether to stop once the step is compiled.
   bool compile_only = false;
   /// The side of closure's weight, and whether that is an argument instead of a capture.
   std::optional<int64_t> dim;
