@@ -3,105 +3,155 @@
 #include <weft/backends/cuda/recipe.h>
 #include <weft/core/error.h>
 
-namespace weft::detail::cuda {
+#include <algorithm>
 
+namespace weft::detail::cuda {
 namespace {
 
 using namespace cudnn;
 
 constexpr size_t kBiasPosition = 2;
 
-/// The axes of [first, middle..., last] as [first, last, middle...].
-View last_axis_second(const View& view) {
-  Shape axes{0, view.shape.rank() - 1};
-  for (int axis = 1; axis < view.shape.rank() - 1; ++axis) axes.push_back(axis);
+View move_axis(const View& view, int from, int to) {
+  std::vector<int64_t> axes;
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (axis != from) axes.push_back(axis);
+  }
+  axes.insert(axes.begin() + to, from);
   return view.transposed(axes);
 }
 
-/// The axes of [first, second, rest...] as [first, rest..., second].
-View second_axis_last(const View& view) {
-  Shape axes{0};
-  for (int axis = 2; axis < view.shape.rank(); ++axis) axes.push_back(axis);
-  axes.push_back(1);
-  return view.transposed(axes);
+/// A dense view as cuDNN describes it: with its channels second, and at least two spatial axes.
+View described(const View& view) {
+  const Shape& shape = view.shape;
+  const View image = *view.reshaped(shape.rank() == 3 ? Shape{shape[0], 1, shape[1], shape[2]} : shape);
+  return move_axis(image, image.shape.rank() - 1, 1);
 }
 
-/// The same convolution in the form that most engines support.
-ConvAttrs simplified(ConvAttrs attrs) {
-  for (int axis = 0; axis < attrs.size.rank(); ++axis) {
-    // With a stride, some of the padding at the end may never be reached.
-    const int64_t reach = (attrs.window[axis] - 1) * attrs.dilation[axis] + 1;
-    const int64_t slack = attrs.pad_before[axis] + attrs.size[axis] - reach;
-    const int64_t even = slack + attrs.pad_before[axis];
-    if (even >= 0 && even / attrs.stride[axis] == (slack + attrs.pad_after[axis]) / attrs.stride[axis]) {
-      attrs.pad_after[axis] = attrs.pad_before[axis];
-    }
-  }
-  if (attrs.size.rank() == 1) {
-    for (Shape* factors : {&attrs.size, &attrs.window, &attrs.stride, &attrs.dilation})
-      *factors = {1, (*factors)[0]};
-    for (Shape* padding : {&attrs.pad_before, &attrs.pad_after}) *padding = {0, (*padding)[0]};
-  }
+ConvAttrs described(ConvAttrs attrs) {
+  if (attrs.size.rank() > 1) return attrs;
+  for (Shape* factors : {&attrs.size, &attrs.window, &attrs.stride, &attrs.dilation})
+    *factors = {1, (*factors)[0]};
+  for (Shape* padding : {&attrs.pad_before, &attrs.pad_after}) *padding = {0, (*padding)[0]};
   return attrs;
 }
 
-/// One of the three ops. Its tensors, the weight too, all have their channels last, as the fast engines want.
+/// One of the three ops, each of which gives one of x, the weight and y from the other two. All three have
+/// their channels last, as the fast engines want.
 class Convolution {
  public:
   Convolution(const Step& step, const Target& target)
-      : step_(step),
-        op_(step.op->id),
-        attrs_(simplified(std::get<ConvAttrs>(step.attrs))),
-        recipe_(step, target) {}
+      : step_(step), op_(step.op->id), attrs_(std::get<ConvAttrs>(step.attrs)), recipe_(step, target) {
+    const bool gives_weight = op_ == Op::conv_weight_gradient;
+    x_ = op_ == Op::conv_data_gradient ? recipe_.output(0) : recipe_.input(gives_weight ? 1 : 0);
+    y_ = op_ == Op::conv ? recipe_.output(0) : recipe_.input(0);
+    weight_ = move_axis(gives_weight ? recipe_.output(0) : recipe_.input(1), 1, x_.shape.rank() - 1);
+    if (step.inputs.size() > kBiasPosition) bias_ = recipe_.input(kBiasPosition);
+  }
 
   Launch prepare() {
-    if (step_.outputs[0].shape.elements() == 0) return {};
-    std::optional<View> bias;
-    if (step_.inputs.size() > kBiasPosition) bias = recipe_.input(kBiasPosition);
-
+    const View output = result();
+    if (output.shape.elements() == 0) return {};
     if (step_.inputs[0].shape.elements() == 0 || step_.inputs[1].shape.elements() == 0) {
-      bias ? recipe_.copy(*bias, recipe_.output(0)) : recipe_.fill(recipe_.output(0), 0);
+      bias_ ? recipe_.copy(*bias_, output) : recipe_.fill(output, 0);
       return recipe_.finish();
     }
 
-    const bool gives_weight = op_ == Op::conv_weight_gradient;
-    const View first = readable(recipe_.input(0));
-    const View second = readable(gives_weight ? recipe_.input(1) : second_axis_last(recipe_.input(1)));
-    const View output = gives_weight ? second_axis_last(recipe_.output(0)) : recipe_.output(0);
-    const View result = is_usable(output) ? output : recipe_.scratch(output.type());
-    const bool is_fused = bias && add_with_fused_bias(first, second, *bias, result);
-    if (!is_fused) add_plain(first, second, result);
-    if (bias && !is_fused) {
-      recipe_.map({result, *bias}, {output},
-                  [](std::span<const Expr> v) { return std::vector{v[0] + v[1]}; });
-    } else if (result != output) {
-      recipe_.copy(result, output);
+    if (is_better_run_forward()) turn_forward();
+    const View unpadded_x = even_out_padding();
+    for (View* tensor : {&x_, &weight_, &y_}) *tensor = usable(*tensor, tensor != &result());
+    if (bias_ && add_with_fused_bias(*bias_)) {
+      bias_.reset();
+    } else {
+      add_plain();
+    }
+
+    const View sums = op_ == Op::conv_data_gradient && x_.shape != output.shape ? unpadded_x : result();
+    if (bias_) {
+      recipe_.map({sums, *bias_}, {output}, [](std::span<const Expr> v) { return std::vector{v[0] + v[1]}; });
+    } else if (sums != output) {
+      recipe_.copy(sums, output);
     }
     return recipe_.finish();
   }
 
  private:
-  bool is_usable(const View& view) const {
-    return view.is_dense() && recipe_.target().alignment_of(view) >= kVectorBytes;
+  View& result() {
+    if (op_ == Op::conv_weight_gradient) return weight_;
+    return op_ == Op::conv ? y_ : x_;
   }
 
-  View readable(const View& view) {
-    if (is_usable(view)) return view;
-    const View copy = recipe_.scratch(view.type());
-    recipe_.copy(view, copy);
-    return copy;
+  int axes() const { return attrs_.size.rank(); }
+  /// From a window's first element to its last.
+  int64_t reach(int axis) const { return (attrs_.window[axis] - 1) * attrs_.dilation[axis]; }
+
+  /// With the tensor cores' engines ruled out, the heuristics' next choice for a data gradient can be several
+  /// times slower than their choice for the forward convolution that equals it.
+  bool is_better_run_forward() const {
+    if (op_ != Op::conv_data_gradient || attrs_.groups != 1 || rules().allows_tensor_cores) return false;
+    for (int axis = 0; axis < axes(); ++axis) {
+      if (attrs_.stride[axis] != 1 || std::max(attrs_.pad_before[axis], attrs_.pad_after[axis]) > reach(axis))
+        return false;
+    }
+    return true;
   }
 
-  /// A dense view as cuDNN describes it: with its channels second, and at least two spatial axes.
-  static View described(const View& view) {
-    const Shape& shape = view.shape;
-    return last_axis_second(
-        *view.reshaped(shape.rank() == 3 ? Shape{shape[0], 1, shape[1], shape[2]} : shape));
+  /// x's gradient is y's convolved with the weight transposed, and with its window flipped.
+  void turn_forward() {
+    op_ = Op::conv;
+    std::swap(x_, y_);
+    std::swap(weight_.shape[0], weight_.shape[-1]);
+    std::swap(weight_.strides[0], weight_.strides[-1]);
+    for (int axis = 0; axis < axes(); ++axis) {
+      weight_.offset += (attrs_.window[axis] - 1) * weight_.strides[axis + 1];
+      weight_.strides[axis + 1] *= -1;
+      attrs_.size[axis] = x_.shape[axis + 1];
+      attrs_.pad_before[axis] = reach(axis) - attrs_.pad_before[axis];
+      attrs_.pad_after[axis] = reach(axis) - attrs_.pad_after[axis];
+    }
+  }
+
+  /// Some of cuDNN 9.19's engines accept padding that differs between an axis's ends, and then give wrong
+  /// results. So the difference becomes part of a copy of x. Returns where the original lies in that.
+  View even_out_padding() {
+    const Shape size = attrs_.size;
+    Shape starts;
+    for (int axis = 0; axis < axes(); ++axis) {
+      int64_t& before = attrs_.pad_before[axis];
+      int64_t& after = attrs_.pad_after[axis];
+      // With a stride, the last window may stop short of the end.
+      const int64_t travel = size[axis] + 2 * before - 1 - reach(axis);
+      if (travel >= 0 && travel / attrs_.stride[axis] + 1 == y_.shape[axis + 1]) after = before;
+      const int64_t shared = std::min(before, after);
+      starts.push_back(before - shared);
+      attrs_.size[axis] += before + after - 2 * shared;
+      before = after = shared;
+    }
+    if (attrs_.size == size) return x_;
+
+    const View padded =
+        recipe_.scratch({Shape{x_.shape[0]}.followed_by(attrs_.size).followed_by({x_.shape[-1]}), x_.dtype});
+    View inner = padded;
+    for (int axis = 0; axis < axes(); ++axis) inner = inner.part(axis + 1, starts[axis], size[axis]);
+    if (op_ != Op::conv_data_gradient) {
+      recipe_.fill(padded, 0);
+      recipe_.copy(x_, inner);
+    }
+    x_ = padded;
+    return inner;
+  }
+
+  /// `view` if it is dense and aligned, or else scratch memory to take its place.
+  View usable(const View& view, bool is_read) {
+    if (view.is_dense() && recipe_.target().alignment_of(view) >= kVectorBytes) return view;
+    const View scratch = recipe_.scratch(view.type());
+    if (is_read) recipe_.copy(view, scratch);
+    return scratch;
   }
 
   EngineRules rules() const {
     const CudaOptions& options = recipe_.target().options;
-    return {.allows_tensor_cores = step_.outputs[0].dtype != DType::f32 || options.tf32,
+    return {.allows_tensor_cores = y_.dtype != DType::f32 || options.tf32,
             .deterministic = options.deterministic,
             .workspace_bytes = options.workspace_bytes,
             // Timings vary, and with them the winner and its rounding.
@@ -114,41 +164,36 @@ class Convolution {
     return launch.has_value();
   }
 
-  /// Only the forward engines on tensor cores add a bias at no cost, and only if they need not pad the
-  /// channels.
-  bool add_with_fused_bias(const View& x, const View& weight, const View& bias, const View& y) {
+  /// Only forward engines on tensor cores add a bias at no cost, and only if they need not pad the channels.
+  bool add_with_fused_bias(const View& bias) {
     EngineRules engine_rules = rules();
     engine_rules.only_first_rate = true;
     const auto fills_vectors = [](const View& view) {
       return view.shape[-1] * size_of(view.dtype) % kVectorBytes == 0;
     };
-    if (op_ != Op::conv || attrs_.groups != 1 || y.dtype == DType::f64 || !engine_rules.allows_tensor_cores ||
-        !fills_vectors(x) || !fills_vectors(y)) {
+    if (op_ != Op::conv || attrs_.groups != 1 || y_.dtype == DType::f64 ||
+        !engine_rules.allows_tensor_cores || !fills_vectors(x_) || !fills_vectors(y_)) {
       return false;
     }
 
-    Shape bias_shape = y.shape;
-    for (int axis = 0; axis < y.shape.rank() - 1; ++axis) bias_shape[axis] = 1;
+    Shape bias_shape = y_.shape;
+    for (int axis = 0; axis <= axes(); ++axis) bias_shape[axis] = 1;
     OperationGraph graph(recipe_.target());
-    const Value input = graph.operand(described(x));
-    const Value filter = graph.operand(described(weight));
-    const Value shift = graph.operand(described(*readable(bias).reshaped(bias_shape)));
-    const Value sums = graph.temporary(described(View::dense(0, {y.shape, DType::f32})));
-    graph.convolution(op_, attrs_, input, filter, sums);
-    graph.pointwise(CUDNN_POINTWISE_ADD, {sums, shift}, graph.operand(described(y)));
+    const Value x = graph.operand(described(x_));
+    const Value weight = graph.operand(described(weight_));
+    const Value shift = graph.operand(described(*usable(bias, true).reshaped(bias_shape)));
+    const Value sums = graph.temporary(described(View::dense(0, {y_.shape, DType::f32})));
+    graph.convolution(op_, described(attrs_), x, weight, sums);
+    graph.pointwise(CUDNN_POINTWISE_ADD, {sums, shift}, graph.operand(described(y_)));
     return add(graph, engine_rules);
   }
 
-  void add_plain(const View& first, const View& second, const View& result) {
+  void add_plain() {
     OperationGraph graph(recipe_.target());
-    const Value a = graph.operand(described(first));
-    const Value b = graph.operand(described(second));
-    const Value to = graph.operand(described(result));
-    switch (op_) {
-      case Op::conv: graph.convolution(op_, attrs_, a, b, to); break;
-      case Op::conv_data_gradient: graph.convolution(op_, attrs_, to, b, a); break;
-      default: graph.convolution(op_, attrs_, b, to, a);
-    }
+    const Value x = graph.operand(described(x_));
+    const Value weight = graph.operand(described(weight_));
+    const Value y = graph.operand(described(y_));
+    graph.convolution(op_, described(attrs_), x, weight, y);
     if (add(graph, rules())) return;
     const CudaOptions& options = recipe_.target().options;
     fail(step_.op->name, ": cuDNN has no ", options.deterministic ? "deterministic " : "", "engine for ",
@@ -160,6 +205,8 @@ class Convolution {
   Op op_;
   ConvAttrs attrs_;
   Recipe recipe_;
+  View x_, weight_, y_;
+  std::optional<View> bias_;  // until it has been added
 };
 
 }  // namespace

@@ -30,6 +30,15 @@ bool hides_later_keys(const Step& step) {
   return std::get<AttentionAttrs>(step.attrs).causal && own_inputs(step)[0].shape[1] > 1;
 }
 
+/// The backward pass lets the zeros that fill its last tile into exp(score - logsumexp), and so gives NaN if
+/// the logsumexp is below -88 (NVIDIA/cudnn-frontend, 628 and 1072).
+bool overflows_in_backward(const Step& step) {
+  constexpr int64_t kTileKeys = 128;
+  const std::span<const View> inputs = own_inputs(step);
+  const bool hides_tile_end = hides_later_keys(step) && inputs.size() <= kMaskPosition;
+  return inputs[0].shape[1] == 1 || (inputs[1].shape[1] % kTileKeys == kTileKeys / 2 && !hides_tile_end);
+}
+
 /// cuDNN's heuristics also offer engines for some cases that its documentation rules out.
 bool is_supported(const Step& step, const Target& target) {
   const std::span<const View> inputs = own_inputs(step);
@@ -49,8 +58,9 @@ bool is_supported(const Step& step, const Target& target) {
   const bool has_mask = inputs.size() > kMaskPosition;
   if (has_mask && inputs[kMaskPosition].dtype != DType::bool_) return false;
   if (hides_later_keys(step) && (has_mask ? query[1] != value[1] : query[1] > value[1])) return false;
+  if (step.op->id == Op::attention) return true;
   // After Hopper, the pattern without atomic sums no longer implies a deterministic engine.
-  return step.op->id == Op::attention || !target.options.deterministic || generation <= 9;
+  return !overflows_in_backward(step) && (!target.options.deterministic || generation <= 9);
 }
 
 class FusedAttention {
@@ -63,11 +73,11 @@ class FusedAttention {
     views_.scale = *recipe_.input(first + 3).reshaped({1, 1, 1, 1});
     views_.statistic = recipe_.scratch({views_.query.shape.with(3, 1), DType::f32});
     views_.causal = hides_later_keys(step);
-    if (own_inputs(step).size() > kMaskPosition)
-      views_.bias = bias_from(recipe_.input(first + kMaskPosition));
+    if (own_inputs(step).size() > kMaskPosition) mask_ = compacted(recipe_.input(first + kMaskPosition));
   }
 
   std::optional<Launch> forward() {
+    if (mask_) views_.bias = bias_from(*mask_);
     views_.out = writable(recipe_.output(0));
     OperationGraph graph(recipe_.target());
     add_attention(graph, views_);
@@ -83,6 +93,8 @@ class FusedAttention {
       const Expr total = v[0] + v[1];
       return std::vector{total.equals(kHidden).select(total.constant(0), total)};
     });
+    // cuDNN 9.19 accepts one row for all queries here too, but then gives wrong gradients.
+    if (mask_) views_.bias = bias_from(mask_->broadcast(mask_->shape.with(2, views_.query.shape[2])));
     views_.out = readable(recipe_.input(1));
     AttentionGradientViews gradients{.cotangent = readable(recipe_.input(0)),
                                      .query = writable(recipe_.output(0)),
@@ -132,11 +144,16 @@ class FusedAttention {
     return described(deliveries_.emplace_back(recipe_.scratch(view.type()), view).first);
   }
 
-  /// 0 where `mask` attends and -inf elsewhere. Each of its rows is aligned.
-  View bias_from(View mask) {
+  /// Without the rows that only repeat others.
+  static View compacted(View mask) {
     for (int axis = 0; axis < 3; ++axis) {
       if (mask.strides[axis] == 0) mask.shape[axis] = 1;
     }
+    return mask;
+  }
+
+  /// 0 where `mask` attends and -inf elsewhere. Each of its rows is aligned.
+  View bias_from(const View& mask) {
     const int64_t keys = views_.key.shape[2];
     const Shape padded = mask.shape.with(3, divide_up(keys, kVectorElements) * kVectorElements);
     const View bias = recipe_.scratch({padded, views_.query.dtype}).part(3, 0, keys);
@@ -148,8 +165,11 @@ class FusedAttention {
   }
 
   bool add(const OperationGraph& graph) {
-    std::optional<Launch> launch =
-        prepare_graph(graph, {.deterministic = recipe_.target().options.deterministic});
+    const CudaOptions& options = recipe_.target().options;
+    EngineRules rules{.deterministic = options.deterministic};
+    // Only without atomic sums may the workspace grow with the square of the length.
+    if (options.deterministic) rules.workspace_bytes = options.workspace_bytes;
+    std::optional<Launch> launch = prepare_graph(graph, rules);
     if (launch) recipe_.add(std::move(*launch), graph.operands());
     return launch.has_value();
   }
@@ -161,6 +181,7 @@ class FusedAttention {
 
   Recipe recipe_;
   AttentionViews views_;
+  std::optional<View> mask_;
   std::vector<std::pair<View, View>> deliveries_;  // from scratch to the outputs that cuDNN cannot write
 };
 

@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <cassert>
+#include <limits>
 
 namespace weft::detail::cuda::cudnn {
 
 namespace {
 
 constexpr int kTimedRuns = 3;
+/// An engine that takes this many times as long as the best so far is not timed again.
+constexpr float kHopelessRatio = 1.5F;
 /// Repeated, it is an ordinary number in every floating-point type.
 constexpr int kFiller = 0x3C;
 
@@ -37,9 +40,8 @@ class Event {
 };
 
 float milliseconds_of(const Launch& launch, const Call& call) {
-  launch.queue(call);  // loads its kernels
   const Event start(call.stream);
-  for (int run = 0; run < kTimedRuns; ++run) launch.queue(call);
+  launch.queue(call);
   return Event(call.stream).milliseconds_since(start);
 }
 
@@ -61,9 +63,19 @@ const Plan& time_plans(const OperationGraph& graph, std::span<const Plan> plans)
   const Call call{gpu.stream(), operands,
                   allocate(std::ranges::max(plans, {}, &Plan::workspace_bytes).workspace_bytes())};
 
-  std::vector<float> times;
-  for (const Plan& plan : plans) times.push_back(milliseconds_of(plan.launch(graph), call));
-  return plans[std::ranges::min_element(times) - times.begin()];
+  const Plan* fastest = &plans.front();
+  float best = std::numeric_limits<float>::infinity();
+  for (const Plan& plan : plans) {
+    const Launch launch = plan.launch(graph);
+    launch.queue(call);  // loads its kernels
+    for (int run = 0; run < kTimedRuns; ++run) {
+      const float time = milliseconds_of(launch, call);
+      if (time < best) fastest = &plan;
+      best = std::min(best, time);
+      if (time > kHopelessRatio * best) break;
+    }
+  }
+  return *fastest;
 }
 
 }  // namespace weft::detail::cuda::cudnn

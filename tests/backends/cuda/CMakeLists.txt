@@ -5,6 +5,8 @@ endif()
 # What runs both on a real GPU and on its double.
 weft_add_test_library(gpu_tests OBJECT
   attention_test.cpp
+  convolution_test.cpp
+  fused_attention_test.cpp
   on_gpu.cpp
   ops_test.cpp
   random_programs_test.cpp
@@ -12,6 +14,7 @@ weft_add_test_library(gpu_tests OBJECT
   sizes_test.cpp
   small_gpt.cpp
   training_test.cpp
+  unet_test.cpp
 )
 target_link_libraries(gpu_tests PRIVATE example_support)
 
@@ -38,6 +41,7 @@ weft_add_gpu_tests(cuda_tests
   double/call_faults_test.cpp
   double/kernel_faults_test.cpp
   double_main.cpp
+  engines_test.cpp
   vendor_calls_test.cpp
 )
 target_link_libraries(cuda_tests PRIVATE gpu_double)

@@ -52,8 +52,8 @@ void wrap(std::string_view name, Status (*&function)(Arguments...)) {
 void install(uint64_t seed) {
   seed_schedule(seed);
   Vendor& table = detail::cuda::vendor();
-  for (const auto add :
-       {add_devices, add_memory, add_streams, add_kernels, add_cublas_lt, add_cublas, add_cusolver})
+  for (const auto add : {add_devices, add_memory, add_streams, add_kernels, add_cublas_lt, add_cublas,
+                         add_cusolver, add_cudnn})
     add(table);
   table.cudaGetLastError = [] { return std::exchange(last_error, cudaSuccess); };
 #define WEFT_WRAP(name) wrap<&Vendor::name>(#name, table.name);
