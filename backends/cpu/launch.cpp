@@ -32,10 +32,7 @@ bool is_plain_matrix(const View& view) {
 }
 
 Launch prepare_loop(const Step& step) {
-  const bool is_copy = step.fused.empty() && !step.kernel->reduction && step.inputs.size() == 1 &&
-                       step.inputs[0].is_dense() && step.outputs[0].is_dense();
-  // What a branch or a loop leaves unchanged is often in place already.
-  return [loop = Loop(step), is_copy](Operands x) {
+  return [loop = Loop(step), is_copy = step.is_dense_copy()](Operands x) {
     if (!is_copy || x.at(0) != x.at(1)) loop(x.data());
   };
 }

@@ -17,6 +17,11 @@ bool fits(const View& view, const BufferInfo& buffer) {
 
 }  // namespace
 
+bool Step::is_dense_copy() const {
+  return kernel && kernel->is_copy() && inputs[0].dtype == outputs[0].dtype && inputs[0].is_dense() &&
+         outputs[0].is_dense();
+}
+
 BufferId Program::add_buffer(const BufferInfo& info) {
   buffers.push_back(info);
   return static_cast<BufferId>(buffers.size() - 1);

@@ -34,6 +34,10 @@ struct Step {
   std::vector<std::shared_ptr<const Plan>> bodies;
   /// The ops that a loop was made from, to name it by.
   SmallVector<Op, 8> fused;
+
+  /// Such a step has nothing to do if its two addresses are equal, as they often are for what a branch or a
+  /// loop leaves unchanged.
+  bool is_dense_copy() const;
 };
 
 /// A graph as a list of launches on buffers. Input i is buffer i. Several steps may fill parts of one buffer.

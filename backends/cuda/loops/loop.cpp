@@ -86,7 +86,14 @@ Launch prepare_loop(const Step& step, const Target& target, size_t totals) {
   arguments.emplace_back(source.strides);
   recipe.kernel({label_of(step), source.code}, grid, arguments);
   if (!parts.empty()) add_second_pass(recipe, *step.kernel->reduction, parts, results);
-  return recipe.finish();
+
+  Launch launch = recipe.finish();
+  if (step.is_dense_copy()) {
+    launch.queue = [copy = std::move(launch.queue)](const Call& call) {
+      if (call.at(0) != call.at(1)) copy(call);
+    };
+  }
+  return launch;
 }
 
 }  // namespace weft::detail::cuda
