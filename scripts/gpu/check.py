@@ -14,10 +14,10 @@ from session import CORES, Session
 from timing import PEERS, PRECISIONS, WORKLOADS, Measurement, Timings
 
 STAGES = ["build", "conformance", "sanitizer", *PEERS]
-# Each kind of kernel at least once, and graphs that are replayed.
-MEMCHECK = "LargeSizes.*/f32:Replay.*/holding_results:Replays.*:Transfers.*"
+# Weft's own kernels, and graphs that are replayed.
+MEMCHECK = "LargeSizes.*/f32:Replay.*/holding_results:Replays.*:Transfers.*:AttentionInF32.OfViews"
 # The kernels that use shared memory.
-RACECHECK = ":".join(
+RACECHECK = "AttentionInF32.OfViews:" + ":".join(
     f"LargeSizes.Of{kind}/f32" for kind in ["Reductions", "Softmax", "Norms", "CrossEntropy"]
 )
 
