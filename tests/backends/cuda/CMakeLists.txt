@@ -39,6 +39,7 @@ set(double_cache ${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 add_subdirectory(double)
 weft_add_gpu_tests(cuda_tests
   double/call_faults_test.cpp
+  double/cudnn/faults_test.cpp
   double/kernel_faults_test.cpp
   double_main.cpp
   engines_test.cpp
