@@ -52,6 +52,7 @@ class CudnnFault : public OnDouble {
   std::string reports_of(const Launch& launch, const std::vector<float*>& tensors,
                          float* workspace = nullptr) {
     std::vector<std::byte*> operands;
+    operands.reserve(tensors.size());
     for (float* tensor : tensors) operands.push_back(reinterpret_cast<std::byte*>(tensor));
     launch.queue({gpu_.stream(), operands, reinterpret_cast<std::byte*>(workspace)});
     table.cudaStreamSynchronize(gpu_.stream());

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backends/cuda/double/numbers.h"
+#include "support/inputs.h"
 
 namespace weft::test::gpu::cudnn {
 namespace {
@@ -90,8 +91,8 @@ Array convolve(const Record& operation, const Direction& direction, std::vector<
   const size_t first = direction.result == 0 ? 1 : 0;
   const size_t second = direction.result == 2 ? 1 : 2;
 
-  static int64_t runs = 0;
-  int64_t turn = runs++;
+  static uint64_t runs = 0;
+  Inputs coin(runs++);
   std::array<Array, 2> sums{Array{output.shape}, Array{output.shape}};
   for (int64_t image = 0; image < x[0]; ++image) {
     for (int64_t out = 0; out < y[1]; ++out) {
@@ -100,7 +101,7 @@ Array convolve(const Record& operation, const Direction& direction, std::vector<
                         (out * weight[1] + in) * area.weight, (image * y[1] + out) * area.y};
         for (const Tap& tap : taps) {
           const std::array at{start.x + tap.x, start.weight + tap.weight, start.y + tap.y};
-          sums[numerics.is_nondeterministic && ++turn % 3 == 0 ? 1 : 0].values[at[direction.result]] +=
+          sums[numerics.is_nondeterministic && coin.chance(0.5) ? 1 : 0].values[at[direction.result]] +=
               tensors[first].values[at[first]] * tensors[second].values[at[second]];
         }
       }

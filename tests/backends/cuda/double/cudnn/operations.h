@@ -15,7 +15,7 @@ Ports ports_of(const Record& operation);
 /// What an engine's numerical notes warn of.
 struct Numerics {
   bool rounds_to_tf32 = false;
-  /// A convolution's sums are then grouped differently in each of three runs.
+  /// A convolution's sums are then grouped differently in each run.
   bool is_nondeterministic = false;
 };
 
