@@ -150,7 +150,7 @@ std::optional<std::string> Checkpoints::set_aside_others() const {
   detail::sync_folder_of(aside);
   options_.warn(concat("moved the checkpoints ", last_step_ ? "that were passed over" : "of an earlier run",
                        " (up to step ", others.back(), ") to \"", aside.string(), '"'));
-  return aside;
+  return aside.string();
 }
 
 std::string Checkpoints::save(int64_t step, const CheckpointParts& parts, const Metadata& metadata) {
