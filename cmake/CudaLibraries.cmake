@@ -14,7 +14,8 @@ endif()
 
 find_path(WEFT_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${WEFT_CUDNN_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS})
 # Python's packages have only the name with the version.
-find_library(WEFT_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${WEFT_CUDNN_ROOT}/lib ${CUDAToolkit_LIBRARY_DIR})
+find_library(WEFT_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 NAMES_PER_DIR
+  HINTS ${WEFT_CUDNN_ROOT}/lib ${CUDAToolkit_LIBRARY_DIR})
 if(NOT WEFT_CUDNN_INCLUDE_DIR OR NOT WEFT_CUDNN_LIBRARY)
   message(STATUS "No CUDA back end: cuDNN 9 was not found; set WEFT_CUDNN_ROOT")
   return()
