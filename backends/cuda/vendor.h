@@ -60,7 +60,7 @@ namespace weft::detail::cuda {
 struct Vendor {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a field
 #define WEFT_VENDOR_FIELD(name) decltype(&::name) name = &::name;
-  WEFT_VENDOR_CALLS(WEFT_VENDOR_FIELD)
+  WEFT_VENDOR_CALLS(WEFT_VENDOR_FIELD)  // NOLINT(readability-identifier-naming): the vendors' names
 #undef WEFT_VENDOR_FIELD
 };
 

@@ -53,7 +53,7 @@ std::string in_new_process(detail::FunctionRef<std::string()> answer, const std:
       detail::concat("unset GTEST_TOTAL_SHARDS GTEST_SHARD_INDEX GTEST_OUTPUT; WEFT_TEST_IS_NEW_PROCESS=1 ",
                      environment, " '", std::filesystem::read_symlink("/proc/self/exe").string(),
                      "' --gtest_filter=", test.test_suite_name(), '.', test.name());
-  FILE* const pipe = popen(command.c_str(), "r");
+  FILE* const pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
   if (pipe == nullptr) fail("cannot start ", command);
   std::string output;
   std::array<char, 4096> chunk{};

@@ -19,7 +19,7 @@ bool is_on_double();
 /// less work, in fewer batches.
 template <class T>
 T by_target(T on_gpu, T on_double) {
-  return is_on_double() ? on_double : on_gpu;
+  return std::move(is_on_double() ? on_double : on_gpu);
 }
 
 class ScopedCudaOptions {

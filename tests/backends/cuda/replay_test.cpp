@@ -81,7 +81,7 @@ TEST_P(Replay, ScattersIntoAVariable) {
 
 TEST_P(Replay, TakesEitherBranch) {
   check([](Variables state, In in) {
-    const Tensor y = layer(state, in[0]);
+    Tensor y = layer(state, in[0]);
     const auto learn = [&] {
       state[1].assign(state[1].value() + y[0]);
       return layer(state, y);

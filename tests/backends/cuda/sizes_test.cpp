@@ -76,11 +76,11 @@ TEST_P(LargeSizes, OfReductions) {
   expect_equal("argmax", [](In x) { return argmax(x[0]); }, {normal({50'000})});
 }
 
-const std::array kRowShapes{Shape{37, 8},   Shape{9, 128},  Shape{70, 257},  Shape{5, 768},
+const std::array row_shapes{Shape{37, 8},   Shape{9, 128},  Shape{70, 257},  Shape{5, 768},
                             Shape{3, 2052}, Shape{2, 8200}, Shape{2, 20'001}};
 
 TEST_P(LargeSizes, OfSoftmax) {
-  for (const Shape& shape : kRowShapes) {
+  for (const Shape& shape : row_shapes) {
     const Tensor logits = 3 * normal(shape);
     expect_close_with_gradients("softmax", [](In x) { return x[0].shape(1) * softmax(x[0]) / 64; }, {logits});
     expect_close_with_gradients("log_softmax", [](In x) { return log_softmax(x[0]); }, {logits});
@@ -88,7 +88,7 @@ TEST_P(LargeSizes, OfSoftmax) {
 }
 
 TEST_P(LargeSizes, OfNorms) {
-  std::vector<Shape> shapes(kRowShapes.begin(), kRowShapes.end());
+  std::vector<Shape> shapes(row_shapes.begin(), row_shapes.end());
   shapes.push_back({1100, 24});
   for (const Shape& shape : shapes) {
     const TensorList inputs{normal(shape) + 3, normal({shape[1]}), normal({shape[1]})};
@@ -99,7 +99,7 @@ TEST_P(LargeSizes, OfNorms) {
 }
 
 TEST_P(LargeSizes, OfCrossEntropy) {
-  for (const Shape& shape : kRowShapes) {
+  for (const Shape& shape : row_shapes) {
     expect_close_with_gradients("cross-entropy",
                                 [](In x) { return softmax_cross_entropy(x[0], x[1], 2, 0.1); },
                                 {3 * normal(shape), indices({shape[0]}, shape[1])});

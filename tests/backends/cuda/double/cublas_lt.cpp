@@ -24,7 +24,7 @@ Library& library = lasting<Library>();
 
 template <class Value, class Getter, class Descriptor, class Name>
 Value attribute(Getter get, Descriptor descriptor, Name name) {
-  Value value{};
+  Value value;
   size_t written = 0;
   require(get(descriptor, name, &value, sizeof(value), &written) == CUBLAS_STATUS_SUCCESS, "attribute ",
           static_cast<int>(name), " of a descriptor cannot be read");
