@@ -188,13 +188,36 @@ class Convolution {
     return add(graph, engine_rules);
   }
 
+  /// The parts are alike, so either all of them have an engine or none has.
+  bool add_in_parts(int64_t images, const EngineRules& engine_rules) {
+    for (int64_t first = 0; first < x_.shape[0]; first += images) {
+      OperationGraph graph(recipe_.target());
+      const Value x = graph.operand(described(x_.part(0, first, images)));
+      const Value weight = graph.operand(described(weight_));
+      const Value y = graph.operand(described(y_.part(0, first, images)));
+      graph.convolution(op_, described(attrs_), x, weight, y);
+      if (!add(graph, engine_rules)) return false;
+    }
+    return true;
+  }
+
+  /// An engine that fits the cap can be several times slower than the best one on part of the batch at a
+  /// time.
+  bool add_on_best_engine() {
+    EngineRules engine_rules = rules();
+    if (op_ == Op::conv_weight_gradient || engine_rules.tune) return false;
+    engine_rules.only_the_best = true;
+    for (int64_t images = x_.shape[0];; images /= 2) {
+      if (add_in_parts(images, engine_rules)) return true;
+      const auto halves_align = [&](const View& view) {
+        return images / 2 * view.shape.slice(1).elements() * size_of(view.dtype) % kVectorBytes == 0;
+      };
+      if (images % 2 != 0 || !halves_align(x_) || !halves_align(y_)) return false;
+    }
+  }
+
   void add_plain() {
-    OperationGraph graph(recipe_.target());
-    const Value x = graph.operand(described(x_));
-    const Value weight = graph.operand(described(weight_));
-    const Value y = graph.operand(described(y_));
-    graph.convolution(op_, described(attrs_), x, weight, y);
-    if (add(graph, rules())) return;
+    if (add_on_best_engine() || add_in_parts(x_.shape[0], rules())) return;
     const CudaOptions& options = recipe_.target().options;
     fail(step_.op->name, ": cuDNN has no ", options.deterministic ? "deterministic " : "", "engine for ",
          step_.inputs[0].type(), " and ", step_.inputs[1].type(), " within ", options.workspace_bytes,

@@ -46,7 +46,7 @@ class Search {
     if (!operations_.try_finalize()) return std::nullopt;
 
     std::optional<Plan> plan = rules_.tune ? fastest() : first(CUDNN_HEUR_MODE_A);
-    return plan || rules_.only_first_rate ? plan : first(CUDNN_HEUR_MODE_FALLBACK);
+    return plan || rules_.only_first_rate || rules_.only_the_best ? plan : first(CUDNN_HEUR_MODE_FALLBACK);
   }
 
  private:
@@ -55,9 +55,12 @@ class Search {
     // Compiling one engine takes longer than planning a whole model's others.
     std::ranges::stable_partition(ranked, [](const Candidate& candidate) { return !candidate.compiles; });
     for (const Candidate& candidate : ranked) {
-      std::optional<Plan> plan = build(candidate);
-      if (plan && candidate.compiles) save(*plan);
-      if (plan) return plan;
+      std::optional<Plan> plan = Plan::build(gpu_, candidate.configuration);
+      if (fits(plan)) {
+        if (candidate.compiles) save(*plan);
+        return plan;
+      }
+      if (plan && rules_.only_the_best) break;
     }
     return std::nullopt;
   }
@@ -67,7 +70,8 @@ class Search {
     for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_B}) {
       const size_t enough = plans.size() + kTimedEngines;
       for (const Candidate& candidate : candidates(mode)) {
-        if (std::optional<Plan> plan = build(candidate)) plans.push_back(std::move(*plan));
+        std::optional<Plan> plan = Plan::build(gpu_, candidate.configuration);
+        if (fits(plan)) plans.push_back(std::move(*plan));
         if (plans.size() == enough) break;
       }
     }
@@ -112,9 +116,8 @@ class Search {
     }
   }
 
-  std::optional<Plan> build(const Candidate& candidate) const {
-    std::optional<Plan> plan = Plan::build(gpu_, candidate.configuration);
-    return plan && plan->workspace_bytes() <= rules_.workspace_bytes ? plan : std::nullopt;
+  bool fits(const std::optional<Plan>& plan) const {
+    return plan && plan->workspace_bytes() <= rules_.workspace_bytes;
   }
 
   void save(const Plan& plan) const { write_cached({&disk_key_, 1}, plan.save()); }
@@ -129,8 +132,9 @@ class Search {
 }  // namespace
 
 std::optional<Launch> prepare_graph(const OperationGraph& graph, const EngineRules& rules) {
-  const std::string key = concat(graph.signature(), rules.allows_tensor_cores, rules.deterministic,
-                                 rules.workspace_bytes, rules.only_first_rate, rules.tune);
+  const std::string key =
+      concat(graph.signature(), rules.allows_tensor_cores, rules.deterministic, rules.workspace_bytes,
+             rules.only_first_rate, rules.only_the_best, rules.tune);
   const uint64_t hash = std::hash<std::string>{}(key);
   auto& choices = graph.target().gpu.service<Choices>();
   const Choice* choice = choices.find(hash, [&](const Choice& known) { return known.key == key; });

@@ -16,6 +16,8 @@ struct EngineRules {
   /// Only those that the heuristics recommend and that need no compiling: for a graph that can be done
   /// without.
   bool only_first_rate = false;
+  /// Gives up if the best engine needs too much workspace, instead of going on to the next.
+  bool only_the_best = false;
   /// Times the engines instead of taking the first.
   bool tune = false;
 };

@@ -108,6 +108,17 @@ TEST_P(Convolutions, OfViewsThatStartOffAVector) {
   add("shifted", f, {321}, {65}, 9);
 }
 
+TEST(WorkspaceCap, ChangesNoResult) {
+  Inputs source;
+  const TensorList inputs{source.normal({4, 24, 24, 32}), weights(source, {32, 32, 3, 3})};
+  const std::array trials{trial_of("3x3", with_gradients(conv_with({.padding = 1})), inputs)};
+  // Around what copies of one to four images take, so that some caps split the batch.
+  for (const int64_t kib : {0, 256, 512, 1024, 4096}) {
+    const ScopedCudaOptions options({.workspace_bytes = kib << 10});
+    run_trials(trials, kOnlyCompiled);
+  }
+}
+
 TEST(Precision, ConvolutionsKeepAllOfF32UnlessTf32IsAskedFor) {
   const Tensor x = full({4, 16, 16, 64}, 1 + 0x1p-12);
   // The heuristics may prefer to run a 1x1 window without tensor cores.

@@ -78,6 +78,16 @@ TEST(Engines, ThatNeedMoreThanTheCapArePassedOver) {
   EXPECT_LE(largest_workspace(steps, {.workspace_bytes = 64 * kMiB}), 64 * kMiB);
 }
 
+TEST(Engines, ThatAreBestTakeHalfTheBatchAtATimeToFitTheCap) {
+  const std::vector<Step> steps = unet_convolutions(1000, f32);
+  const std::vector<Step> widest{*std::ranges::find_if(steps, [](const Step& step) {
+    return step.op->id == Op::conv && step.inputs[0].shape == Shape{2, 1000, 1000, 128};
+  })};
+  const int64_t whole = largest_workspace(widest, {.workspace_bytes = 8192 * kMiB});
+  ASSERT_GT(whole, CudaOptions().workspace_bytes);
+  EXPECT_NEAR(largest_workspace(widest, {}), whole / 2, kMiB);
+}
+
 TEST(Engines, AreChosenWithNoTrialsAtTenSizes) {
   const int64_t runs = gpu::call_count("cudnnBackendExecute");
   for (int64_t side = 100; side < 300; side += 20)
