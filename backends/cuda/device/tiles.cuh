@@ -41,17 +41,24 @@ __device__ Quad as_operand(Quad values) {
   return Exact ? values : map(values, [](f32 x) { return x == x ? nearest_tf32(x) : x; });
 }
 
+/// A lane's part of one factor of a product.
+template <bool Exact, int Count>
+struct Factor {
+  f32 high[Count];
+  f32 low[Count];  // only if `Exact`
+
+  template <class... Values>
+  __device__ explicit Factor(Values... values)
+      : high{(Exact ? nearest_tf32(values) : values)...}, low{(values - nearest_tf32(values))...} {}
+};
+
 template <bool Exact>
-__device__ void accumulate(Quad& sums, const Quad& a, const Pack<f32, 2>& b) {
+__device__ void accumulate(Quad& sums, const Factor<Exact, 4>& a, const Factor<Exact, 2>& b) {
   if constexpr (Exact) {
-    const auto high = [](f32 x) { return nearest_tf32(x); };
-    const auto low = [](f32 x) { return x - nearest_tf32(x); };
-    multiply_fragments(sums.values, map(a, low).values, map(b, high).values);
-    multiply_fragments(sums.values, map(a, high).values, map(b, low).values);
-    multiply_fragments(sums.values, map(a, high).values, map(b, high).values);
-  } else {
-    multiply_fragments(sums.values, a.values, b.values);
+    multiply_fragments(sums.values, a.low, b.high);
+    multiply_fragments(sums.values, a.high, b.low);
   }
+  multiply_fragments(sums.values, a.high, b.high);
 }
 
 /// Rows of whole, aligned quads, with zeros all around.
@@ -96,6 +103,9 @@ struct Products {
 /// terms, so the products number the columns to suit: no value ever has to change lanes.
 template <int Depth, bool Exact>
 struct Strip {
+  using Left = Factor<Exact, 4>;
+  using Right = Factor<Exact, 2>;
+
   static constexpr int kQuads = Depth / 16;
 
   Quad quads[2][kQuads];
@@ -130,12 +140,12 @@ struct Strip {
   __device__ Products dot(const Tile<Depth>& tile) const {
     Products products{};
     WEFT_FOR_EACH(q, kQuads) {
-      const Quad& upper = quads[0][q];
-      const Quad& lower = quads[1][q];
+      const Left first(quads[0][q][0], quads[1][q][0], quads[0][q][1], quads[1][q][1]);
+      const Left second(quads[0][q][2], quads[1][q][2], quads[0][q][3], quads[1][q][3]);
       WEFT_FOR_EACH(n, kTileRows / 8) {
         const Quad b = tile.quads[8 * n + lane_row()][column_of(q) / 4];
-        accumulate<Exact>(products.fragments[n], {upper[0], lower[0], upper[1], lower[1]}, {b[0], b[1]});
-        accumulate<Exact>(products.fragments[n], {upper[2], lower[2], upper[3], lower[3]}, {b[2], b[3]});
+        accumulate(products.fragments[n], first, Right(b[0], b[1]));
+        accumulate(products.fragments[n], second, Right(b[2], b[3]));
       }
     }
     return products;
@@ -151,9 +161,10 @@ struct Strip {
       WEFT_FOR_EACH(i, 16) sums[i / 4][i % 4] = Exact ? 0 : own(i / 4, i % 4);
       WEFT_FOR_EACH(k, kTileRows / 8) {
         const Quad w = as_operand<Exact>(weights.fragments[k]);
+        const Left left(w[0], w[2], w[1], w[3]);
         const Quad even = tile.quads[8 * k + 2 * lane_column()][8 * group + lane_row()];
         const Quad odd = tile.quads[8 * k + 2 * lane_column() + 1][8 * group + lane_row()];
-        WEFT_FOR_EACH(i, 4) accumulate<Exact>(sums[i], {w[0], w[2], w[1], w[3]}, {even[i], odd[i]});
+        WEFT_FOR_EACH(i, 4) accumulate(sums[i], left, Right(even[i], odd[i]));
       }
       WEFT_FOR_EACH(i, 16)
       own(i / 4, i % 4) = Exact ? own(i / 4, i % 4) + sums[i / 4][i % 4] : sums[i / 4][i % 4];
