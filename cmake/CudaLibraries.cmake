@@ -21,6 +21,7 @@ if(NOT WEFT_CUDNN_INCLUDE_DIR OR NOT WEFT_CUDNN_LIBRARY)
   return()
 endif()
 
+message(STATUS "CUDA back end: toolkit ${CUDAToolkit_VERSION}, ${WEFT_CUDNN_LIBRARY}")
 add_library(weft_cuda_libraries INTERFACE)
 target_include_directories(weft_cuda_libraries SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${WEFT_CUDNN_INCLUDE_DIR})
 # By path, as CMake's target for NVRTC brings the driver with it.

@@ -1,6 +1,7 @@
 """Measures one workload in PyTorch and prints one JSON line, with the fields of `bench`."""
 
 import argparse
+import importlib
 import json
 import math
 import os
@@ -33,7 +34,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--steps", type=int, help="steps after the first")
     add("--seconds", type=float, default=60, help="time limit on those steps")
     add("--layers", type=int, help="depth of a transformer")
-    add("--wait", action="store_true", help="once all is compiled, pause until standard input ends")
+    add(
+        "--wait",
+        action="store_true",
+        help="once all is imported and compiled, pause until standard input ends",
+    )
     args = parser.parse_args()
     if args.precision == "tf32" and args.device.type != "cuda":
         parser.error("got --precision tf32, but only a GPU has it; add --device cuda")
@@ -77,7 +82,6 @@ def training_step(
 
 
 def pause() -> None:
-    torch.cuda.empty_cache()
     print("waiting for the end of standard input", file=sys.stderr, flush=True)
     sys.stdin.read()
 
@@ -93,11 +97,12 @@ def time_steps(args: argparse.Namespace, step: Callable[[], float]) -> Record:
 
     is_soap = args.workload == "bert_soap"
     take_step()
-    if args.wait:
+    if args.wait and args.mode == "compile":
         if is_soap:
             take_step()  # the first that runs the compiled update
+        torch.cuda.empty_cache()
         pause()
-        take_step()  # takes back the memory that `pause` gave up
+        take_step()  # takes back that memory
     skipped = len(seconds)
     last = skipped + (args.steps or w.STEPS[args.workload])
     deadline = perf_counter() + args.seconds
@@ -142,6 +147,9 @@ def measure(args: argparse.Namespace) -> Record:
 
 def main() -> None:
     args = parse_arguments()
+    if args.wait and args.mode == "eager":
+        importlib.import_module("torch._dynamo")  # which optimizers need, and takes as long as torch
+        pause()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)

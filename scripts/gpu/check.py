@@ -74,12 +74,12 @@ def check(session: Session, timings: Timings, arguments: argparse.Namespace) -> 
         Measurement(workload, precision, peer)
         for precision, workload, peer in itertools.product(arguments.precisions, arguments.workloads, peers)
     ]
-    ahead = [] if arguments.serial else [item for item in measurements if item.peer == "compile"]
+    ahead = [] if arguments.serial else [item for item in measurements if item.peer != "weft"]
 
     # Whatever is not timed overlaps.
     with ThreadPoolExecutor(len(WORKLOADS) + len(suites)) as pool:
         jobs = [
-            pool.submit(timings.compile_ahead, [item for item in ahead if item.workload == workload])
+            pool.submit(timings.start_ahead, [item for item in ahead if item.workload == workload])
             for workload in WORKLOADS
         ]
         if "build" in arguments.stages:

@@ -45,8 +45,8 @@ class Timings:
         steps = SOAP_STEPS if measurement.workload == "bert_soap" else STEPS
         return [*program, measurement.workload, "--large", *machine, *steps]
 
-    def compile_ahead(self, measurements: list[Measurement]) -> None:
-        """Takes each through torch.compile and leaves it idle. One at a time, to bound the GPU's memory."""
+    def start_ahead(self, measurements: list[Measurement]) -> None:
+        """Lets each import and compile, and leaves it idle. One at a time, to bound the GPU's memory."""
         deadline = self._session.deadline(COMPILE_SECONDS)
         for measurement in measurements:
             process = Process([*self._command(measurement), "--wait"])
@@ -61,7 +61,7 @@ class Timings:
         if process := self._waiting.pop(measurement, None):
             process.close_input()
             session.wait(process, session.deadline(SECONDS))
-            self._note(measurement, session.finish(process, "bench.log"), compiled_ahead=True)
+            self._note(measurement, session.finish(process, "bench.log"), measurement.peer == "compile")
         elif measurement not in self._given_up:
             deadline = session.deadline(SECONDS + COMPILE_SECONDS * (measurement.peer == "compile"))
             with tempfile.TemporaryDirectory() as cache:  # so that the first step compiles every kernel

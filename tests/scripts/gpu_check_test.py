@@ -102,7 +102,7 @@ class GpuCheck(unittest.TestCase):
             json.loads(line)["workload"] for line in self.log("results.jsonl").splitlines()
         )
         self.assertIn("--precision tf32", weft)
-        self.assertEqual([compiled, eager], [f"--mode compile {weft} --wait", f"--mode eager {weft}"])
+        self.assertEqual([compiled, eager], [f"--mode compile {weft} --wait", f"--mode eager {weft} --wait"])
 
     def test_a_serial_run_compiles_nothing_ahead(self) -> None:
         self.assertNotIn("*", self.check("--stages compile --workloads bert --serial", status=0))
