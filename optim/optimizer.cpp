@@ -131,12 +131,9 @@ Optimizer::Optimizer(TreeRef model, const optim::Transformation& transformation,
   const DeviceScope scope(trained.front().stored().device());
   count_.assign(zeros({}, DType::i32));
 
-  // Variables that no walk reaches could not leave a trace.
-  if (!inside_transform()) {
-    const HyperFinder finder(transformation_);
-    for (const auto& [name, hyper] : finder.found()) {
-      if (const std::optional<double> number = hyper->number()) hyper->set(*number);
-    }
+  const HyperFinder finder(transformation_);
+  for (const auto& [name, hyper] : finder.found()) {
+    if (const std::optional<double> number = hyper->number()) hyper->set(*number);
   }
 
   auto [layout, slot_values] = lay_out(transformation_.links(), model, trained);
