@@ -23,6 +23,12 @@ dependencies:
   - libjpeg-turbo=3.2.0
   - zlib=1.3.2
   - xxhash=0.8.3
+  - libcurl=8.23.0
+  - libutf8proc=2.11.3
+  - pcre2=10.47
+  - libsndfile=1.2.2
+  - soxr=0.1.3
+  - openmpi=5.0.11
   # Tests and checks
   - gtest=1.17.0
   - gmock=1.17.0
