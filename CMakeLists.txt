@@ -39,6 +39,7 @@ add_subdirectory(io)
 add_subdirectory(models)
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
+include(cmake/UserPrograms.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -32,7 +32,7 @@ user_program_path() {
   echo "$build_dir/exec/$(readlink -f -- "$1" | sha256sum | cut -c1-16)/$(basename -- "${1%.*}")"
 }
 
-# Compiles the source file $1 and links it against the library as $2.
+# Compiles the source file $1 and links it against the libraries as $2.
 build_user_program() (
   local source=$1 program=$2
   activate_environment
@@ -40,5 +40,5 @@ build_user_program() (
   exec 9>"$program.lock"
   wait_for_lock 9 "finish building"
   ccache g++ -std=c++20 -O2 -Wall -I "$build_dir/include" -x c++ -c "$source" -o "$program.o"
-  g++ -fuse-ld=mold -pthread "$program.o" -o "$program" -L "$build_dir" -lweft -Xlinker -rpath -Xlinker "$build_dir"
+  g++ -fuse-ld=mold -pthread "$program.o" -o "$program" "@$build_dir/link_flags"
 ) >&2

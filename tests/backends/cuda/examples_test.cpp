@@ -13,8 +13,8 @@ struct Example {
   std::string name;
   /// Small enough for the double to compute.
   std::string small;
-  /// A figure from after the training.
-  std::string score;
+  /// Figures that depend on every step of the training.
+  std::vector<std::string> scores;
 
   friend void PrintTo(const Example& example, std::ostream* stream) { *stream << example.name; }
 };
@@ -44,14 +44,19 @@ class Examples : public ProgramTest, public ::testing::WithParamInterface<Exampl
   }
 };
 
+std::vector<Example> examples() {
+  const std::string gpt = "--text text.txt --layers 1 --heads 2 --width 16 --context 8 --batch 4";
+  return {
+      {"transformer", gpt + " --sample-bytes 4", {"train_loss", "val_loss"}},
+      {"custom_optimizer", gpt + " --rank 2 --period 2", {"val_loss"}},
+      {"optimizers", gpt + " --rates 1", {"adamw_val_loss", "muon_val_loss"}},
+      {"unet", "--data segments --base 4 --depth 1 --crop 8 --batch 2", {"train_loss", "pixel_accuracy"}},
+      {"classifier", "--data classes --width 4 --size 10 --batch 4", {"train_loss", "accuracy"}},
+  };
+}
+
 INSTANTIATE_TEST_SUITE_P(
-    , Examples,
-    ::testing::Values(
-        Example{"transformer",
-                "--text text.txt --layers 1 --heads 2 --width 16 --context 8 --batch 4 --sample-bytes 4",
-                "val_loss"},
-        Example{"unet", "--data segments --base 4 --depth 1 --crop 8 --batch 2", "pixel_accuracy"},
-        Example{"classifier", "--data classes --width 4 --size 10 --batch 4", "accuracy"}),
+    , Examples, ::testing::ValuesIn(examples()),
     [](const auto& info) { return info.param.name; });
 
 TEST_P(Examples, TrainAsOnTheReference) {
@@ -60,7 +65,7 @@ TEST_P(Examples, TrainAsOnTheReference) {
   const Finished actual = run(program(), flags + " --device cuda");
   ASSERT_EQ(expected.status, 0) << expected.err;
   ASSERT_EQ(actual.status, 0) << actual.out << actual.err;
-  for (const std::string& figure : {std::string("train_loss"), GetParam().score})
+  for (const std::string& figure : GetParam().scores)
     EXPECT_NEAR(actual.figures().at(figure), expected.figures().at(figure), 1e-4) << figure;
 }
 
