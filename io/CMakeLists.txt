@@ -28,4 +28,5 @@ target_link_libraries(weft PRIVATE nlohmann_json::nlohmann_json)
 find_package(ZLIB REQUIRED)
 target_link_libraries(weft PRIVATE ZLIB::ZLIB)
 
+add_subdirectory(hub)
 add_subdirectory(images)
