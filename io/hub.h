@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/core/error.h>
 #include <weft/io/file_path.h>
 
 #include <memory>
@@ -7,8 +8,18 @@
 #include <string>
 #include <string_view>
 
+namespace weft::detail {
+class RemoteModel;
+}
+
 // Models from the Hugging Face hub, in the cache that Python's huggingface_hub uses. Link `weft::hub`.
 namespace weft::io {
+
+/// A file is not cached, and the hub is down, out of reach or switched off. Trying later may work.
+class HubUnavailable : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A folder ignores all of these.
 struct HubOptions {
@@ -22,7 +33,8 @@ struct HubOptions {
   std::string token;
   /// Uses the cache alone, as `HF_HUB_OFFLINE=1` does.
   bool offline = false;
-  /// Asks the hub where `revision` points, however recently that was asked, and fails if it cannot say.
+  /// Waits for the hub to say where `revision` points, unless `offline`. Without it, a cached branch is checked
+  /// at most every ten minutes, for at most half a second.
   bool refresh = false;
   /// Shows large downloads on standard error, unless `HF_HUB_DISABLE_PROGRESS_BARS=1`.
   bool show_progress = true;
@@ -54,11 +66,9 @@ class ModelFiles {
   std::optional<std::string> find(std::string_view file) const;
 
  private:
-  class Remote;
-
   std::string name_;
   /// Null for a folder.
-  std::shared_ptr<Remote> remote_;
+  std::shared_ptr<detail::RemoteModel> remote_;
 };
 
 }  // namespace weft::io
