@@ -30,3 +30,4 @@ target_link_libraries(weft PRIVATE ZLIB::ZLIB)
 
 add_subdirectory(hub)
 add_subdirectory(images)
+add_subdirectory(tokenizers)

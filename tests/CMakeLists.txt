@@ -36,6 +36,7 @@ add_subdirectory(examples)
 add_subdirectory(io)
 add_subdirectory(io/checkpoints)
 add_subdirectory(io/hub)
+add_subdirectory(io/tokenizers)
 add_subdirectory(scripts)
 
 add_subdirectory(backends/cpu/images)
