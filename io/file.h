@@ -31,6 +31,7 @@ class InputFile {
   explicit InputFile(const std::string& path);
 
   int64_t size() const { return size_; }
+  int descriptor() const { return descriptor_.number(); }
   /// Fills all of `destination`.
   void read(int64_t offset, std::span<std::byte> destination) const;
   std::string read_text(int64_t offset, int64_t bytes) const;

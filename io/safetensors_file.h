@@ -33,6 +33,8 @@ class SafetensorsReader {
   SafetensorsReader(const InputFile& file, std::string_view json);
 
   const SafetensorsHeader& header() const { return header_; }
+  /// Where in the file the tensors' offsets count from.
+  int64_t data_start() const { return data_start_; }
   /// Onto the default device.
   Tensor read(const StoredTensor& stored) const;
 

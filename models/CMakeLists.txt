@@ -1,3 +1,5 @@
 target_sources(weft PRIVATE
   unet.cpp
 )
+
+add_subdirectory(pretrained)
