@@ -15,8 +15,9 @@ namespace weft::models {
 struct GenerationOptions {
   /// By default, until the model's positions are full.
   std::optional<int64_t> max_new_tokens;
-  /// Divides the logits before a token is drawn. 0 is greedy: it always takes the likeliest.
-  double temperature = 0;
+  /// Divides the logits before a token is drawn. 0 is greedy: it always takes the likeliest. By default it is
+  /// 0, or 1 if `top_k` or `top_p` is set.
+  std::optional<double> temperature;
   /// Draws only from this many of the likeliest tokens. 0 allows all.
   int64_t top_k = 0;
   /// Draws only from the fewest of the likeliest tokens whose probabilities add up to this.

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kName = "generate";
 
 void check_arguments(const Tensor& prompts, const GenerationOptions& options) {
-  detail::require_nonnegative(kName, "temperature", options.temperature);
+  detail::require_nonnegative(kName, "temperature", options.temperature.value_or(0));
   detail::require_nonnegative(kName, "top_k", static_cast<double>(options.top_k));
   detail::require_fraction(kName, "top_p", options.top_p);
   detail::require_defined(kName, "prompts", prompts);

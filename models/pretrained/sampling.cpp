@@ -50,12 +50,13 @@ int32_t choose_token(std::span<const float> logits, const models::GenerationOpti
     fail("generate: the logits hold NaN or infinity, or every token is suppressed; ",
          "check the weights, and use f32 or bf16 if f16 overflows");
   }
-  if (options.temperature == 0) return static_cast<int32_t>(likeliest - logits.begin());
+  const double temperature = options.temperature.value_or(options.top_k > 0 || options.top_p < 1 ? 1 : 0);
+  if (temperature == 0) return static_cast<int32_t>(likeliest - logits.begin());
 
   std::vector<Candidate> candidates;
   candidates.reserve(logits.size());
   for (int32_t token = 0; token < std::ssize(logits); ++token) {
-    const double weight = std::exp((double{logits[token]} - double{*likeliest}) / options.temperature);
+    const double weight = std::exp((double{logits[token]} - double{*likeliest}) / temperature);
     if (weight > 0) candidates.push_back({token, weight});
   }
   keep_top_k(candidates, options.top_k);
