@@ -44,6 +44,7 @@
 #include <weft/nn/recurrent.h>
 #include <weft/nn/rotary.h>
 #include <weft/nn/sequential.h>
+#include <weft/nn/word_error_rate.h>
 #include <weft/optim/averaging.h>
 #include <weft/optim/muon.h>
 #include <weft/optim/optimizer.h>

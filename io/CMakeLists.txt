@@ -29,5 +29,6 @@ find_package(ZLIB REQUIRED)
 target_link_libraries(weft PRIVATE ZLIB::ZLIB)
 
 add_subdirectory(hub)
+add_subdirectory(audio)
 add_subdirectory(images)
 add_subdirectory(tokenizers)

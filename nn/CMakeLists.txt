@@ -16,4 +16,5 @@ target_sources(weft PRIVATE
   recurrent.cpp
   rotary.cpp
   sequential.cpp
+  word_error_rate.cpp
 )

@@ -3,6 +3,7 @@ weft_add_tests(data_tests
   augment_test.cpp
   loader_test.cpp
   metrics_test.cpp
+  word_error_rate_test.cpp
 )
 
 if(TARGET weft::images)
