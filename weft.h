@@ -37,6 +37,7 @@
 #include <weft/nn/initializers.h>
 #include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
+#include <weft/nn/lora.h>
 #include <weft/nn/losses.h>
 #include <weft/nn/metrics.h>
 #include <weft/nn/normalization.h>

@@ -9,6 +9,7 @@ target_sources(weft PRIVATE
   initializers.cpp
   key_value_cache.cpp
   linear.cpp
+  lora.cpp
   losses.cpp
   metrics.cpp
   normalization.cpp

@@ -1,6 +1,7 @@
 #include <weft/core/ops/attention.h>
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/movement.h>
+#include <weft/graph/module/for_each.h>
 #include <weft/nn/attention.h>
 #include <weft/nn/checks.h>
 
@@ -25,22 +26,25 @@ LinearOptions output_options(const MultiHeadAttentionOptions& options) {
   return chosen;
 }
 
-void check_sequence(std::string_view what, const Tensor& sequence, const Linear& projection) {
+using Projection = MultiHeadAttention::Projection;
+
+void check_sequence(std::string_view what, const Tensor& sequence, const Projection& projection,
+                    int64_t width) {
   detail::require_defined(kName, what, sequence);
-  if (sequence.rank() != 3 || sequence.shape(-1) != projection.in_features()) {
-    fail(kName, ": got ", what, " of shape ", sequence.shape(), " but needs [batch, length, ",
-         projection.in_features(), "]");
+  if (sequence.rank() != 3 || sequence.shape(-1) != width) {
+    fail(kName, ": got ", what, " of shape ", sequence.shape(), " but needs [batch, length, ", width, "]");
   }
-  detail::require_fits_weight(kName, what, sequence, projection.weight.value());
+  if (const auto* layer = projection.get_if<Linear>())
+    detail::require_fits_weight(kName, what, sequence, layer->weight.value());
 }
 
-void check_memory(const Tensor& memory, const Tensor& x, const Linear& key) {
+void check_memory(const Tensor& memory, const Tensor& x, const Projection& key, int64_t width) {
   if (!memory.defined()) {
-    if (key.in_features() == x.shape(-1)) return;
-    fail(kName, ": got no memory, but takes its keys from one of width ", key.in_features(),
+    if (width == x.shape(-1)) return;
+    fail(kName, ": got no memory, but takes its keys from one of width ", width,
          "; call it as attention(x, {.memory = memory})");
   }
-  check_sequence("memory", memory, key);
+  check_sequence("memory", memory, key, width);
   if (memory.shape(0) != x.shape(0)) {
     fail(kName, ": got input of shape ", x.shape(), " and memory of shape ", memory.shape(),
          "; their batch sizes must be equal");
@@ -127,20 +131,23 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const Rngs&
 
 MultiHeadAttention::MultiHeadAttention(const Sizes& sizes, const Rngs& rngs,
                                        const MultiHeadAttentionOptions& options)
-    : query(sizes.width, sizes.heads * sizes.head_width, rngs,
-            projection_options(options, sizes.default_init())),
-      key(sizes.memory_width, sizes.key_heads * sizes.head_width, rngs,
-          projection_options(options, sizes.default_init())),
-      value(sizes.memory_width, sizes.key_heads * sizes.head_width, rngs,
-            projection_options(options, sizes.default_init())),
-      output(sizes.heads * sizes.head_width, sizes.width, rngs, output_options(options)),
+    : query(Linear(sizes.width, sizes.heads * sizes.head_width, rngs,
+                   projection_options(options, sizes.default_init()))),
+      key(Linear(sizes.memory_width, sizes.key_heads * sizes.head_width, rngs,
+                 projection_options(options, sizes.default_init()))),
+      value(Linear(sizes.memory_width, sizes.key_heads * sizes.head_width, rngs,
+                   projection_options(options, sizes.default_init()))),
+      output(Linear(sizes.heads * sizes.head_width, sizes.width, rngs, output_options(options))),
+      width(sizes.width),
+      memory_width(sizes.memory_width),
+      key_heads(sizes.key_heads),
       head_width(sizes.head_width),
       causal(options.causal),
       rotary(options.rotary) {}
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionInputs& inputs) const {
-  check_sequence("input", x, query);
-  check_memory(inputs.memory, x, key);
+  check_sequence("input", x, query, width);
+  check_memory(inputs.memory, x, key, memory_width);
   check_optional_inputs(inputs, rotary.has_value());
 
   const KeyValueCache* cache = inputs.cache;
@@ -170,9 +177,14 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionInputs& in
 }
 
 KeyValueCache MultiHeadAttention::make_cache(int64_t batch, int64_t capacity) const {
-  const Tensor weight = key.weight.value();
+  Tensor weight;
+  for_each_module<Linear>(key, [&](const Linear& layer) { weight = layer.weight.value(); });
+  if (!weight.defined()) {
+    fail(kName, ": its key projection holds no Linear, so the cache's dtype and device are unknown; ",
+         "construct the KeyValueCache yourself");
+  }
   const DeviceScope beside_weights(weight.device());
-  return {batch, capacity, key.out_features() / head_width, head_width, {.dtype = weight.dtype()}};
+  return {batch, capacity, key_heads, head_width, {.dtype = weight.dtype()}};
 }
 
 }  // namespace weft::nn

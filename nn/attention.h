@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/nn/any.h>
 #include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
 #include <weft/nn/rotary.h>
@@ -60,17 +61,24 @@ class MultiHeadAttention {
   /// An empty cache for `capacity` tokens, with this layer's heads, dtype and device.
   KeyValueCache make_cache(int64_t batch, int64_t capacity) const;
 
-  Linear query;   // width -> heads * head_width
-  Linear key;     // memory_width -> key_heads * head_width
-  Linear value;   // memory_width -> key_heads * head_width
-  Linear output;  // heads * head_width -> width
+  /// Holds a `Linear`, until surgery such as `add_lora` puts another layer of the same sizes in its place.
+  using Projection = Any<Tensor(const Tensor&)>;
 
-  WEFT_MODULE(MultiHeadAttention, query, key, value, output, head_width, causal, rotary)
+  Projection query;   // width -> heads * head_width
+  Projection key;     // memory_width -> key_heads * head_width
+  Projection value;   // memory_width -> key_heads * head_width
+  Projection output;  // heads * head_width -> width
+
+  WEFT_MODULE(MultiHeadAttention, query, key, value, output, width, memory_width, key_heads, head_width,
+              causal, rotary)
 
  private:
   struct Sizes;
   MultiHeadAttention(const Sizes& sizes, const Rngs& rngs, const MultiHeadAttentionOptions& options);
 
+  int64_t width;
+  int64_t memory_width;
+  int64_t key_heads;
   int64_t head_width;
   bool causal;
   std::optional<RotaryOptions> rotary;

@@ -7,6 +7,7 @@ weft_add_tests(nn_tests
   initializers_test.cpp
   key_value_cache_test.cpp
   linear_test.cpp
+  lora_test.cpp
   losses_test.cpp
   normalization_test.cpp
   pytorch_case.cpp

@@ -76,9 +76,9 @@ TEST(MultiHeadAttention, GivesItsOutputAnInitializerOfItsOwnIfAsked) {
   const MultiHeadAttention apart(
       1, 1, Rngs(0), {.weight_init = nn::init::constant(2), .output_init = nn::init::constant(3)});
 
-  EXPECT_THAT(alike.output.weight.value(), HasValues({2}));
-  EXPECT_THAT(apart.value.weight.value(), HasValues({2}));
-  EXPECT_THAT(apart.output.weight.value(), HasValues({3}));
+  EXPECT_THAT(alike.output.get<nn::Linear>().weight.value(), HasValues({2}));
+  EXPECT_THAT(apart.value.get<nn::Linear>().weight.value(), HasValues({2}));
+  EXPECT_THAT(apart.output.get<nn::Linear>().weight.value(), HasValues({3}));
 }
 
 TEST(MultiHeadAttention, RefusesHeadsThatDoNotDivide) {
