@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/core/autocast.h>
 #include <weft/core/ops.h>
 #include <weft/core/ops/batch_norm.h>
 #include <weft/core/ops/fail_if.h>

@@ -41,6 +41,7 @@ support::Figures run_decode(const Settings& settings) {
     block.attention.cache.emplace(kDecode.batch, kDecode.tokens + kNewTokens, kDecode.heads,
                                   kDecode.width / kDecode.heads);
   }
+  if (settings.bf16) model = cast(model, DType::bf16);
   const Tensor prompt = random_ids(kDecode, rngs);
 
   const auto prefill = jit(start_from);

@@ -1,5 +1,6 @@
 // Measures one workload in a new process and prints one JSON line.
 
+#include <weft/core/autocast.h>
 #include <weft/core/device.h>
 #include <weft/core/error.h>
 
@@ -32,15 +33,15 @@ constexpr std::array kWorkloads{
              "--steps --layers --scan --remat", 1'000, run_deep},
     Workload{"gpt",
              "Trains a decoder of 10.8 million parameters on 8 x 256 tokens; large, GPT-2 small on 8 x 1024",
-             "--steps --layers --scan --remat --large", 8, run_gpt},
+             "--steps --layers --scan --remat --large --bf16", 8, run_gpt},
     Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens; large, 64 x 128",
-             "--steps --layers --large", 4, run_bert},
+             "--steps --layers --large --bf16", 4, run_bert},
     Workload{"bert_soap", "Trains BERT-base with SOAP on 5 x 8 tokens; large, 64 x 128",
              "--steps --layers --large --compile-only", 5, run_bert_soap},
     Workload{
         "unet",
         "Trains a UNet of base width 32 on 4 images of 128 x 128; large, of width 64 on 2 of 1000 x 1000",
-        "--steps --side --large", 8, run_unet},
+        "--steps --side --large --bf16", 8, run_unet},
     Workload{"unet_memory",
              "Plans a step of a UNet of base width 64 on 2 images of 1000 x 1000, then runs it: the planned "
              "peak, and how far resident memory rose from before the model was made",
@@ -52,7 +53,7 @@ constexpr std::array kWorkloads{
              "Trains a small decoder on 2,000 shapes, one a step: resident memory after each quarter",
              "--steps --layers", 2'000, run_shapes},
     Workload{"decode", "Generates 64 tokens after a prompt of 16, with GPT-2 small and a key/value cache",
-             "--layers", 0, run_decode},
+             "--layers --bf16", 0, run_decode},
     Workload{"closure", "Multiplies a vector by a captured bf16 matrix: compile time and peak memory",
              "--steps --dim --weights", 5, run_closure},
     Workload{"chain", "Compiles a long chain of mixed ops and its gradient: time per op and per stage",
@@ -98,7 +99,8 @@ Settings settings_for(const Workload& workload, const Request& request) {
         std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
         std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large),
-        std::pair("--compile-only", settings.compile_only), std::pair("--side", settings.side.has_value())}) {
+        std::pair("--compile-only", settings.compile_only), std::pair("--side", settings.side.has_value()),
+        std::pair("--bf16", settings.bf16)}) {
     if (is_given && workload.flags.find(flag) == std::string_view::npos) {
       weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
     }
@@ -119,6 +121,7 @@ support::Figures measure(const Request& request) {
   weft::set_thread_count(static_cast<int>(request.threads));
   set_precision(request);
   const weft::DeviceScope scope(request.device);
+  const auto products = weft::autocast(request.settings.bf16 ? weft::DType::bf16 : weft::DType::f32);
 
   const Workload& workload = *std::ranges::find(kWorkloads, request.workload, &Workload::name);
   const support::Figures figures = workload.run(settings_for(workload, request));
@@ -127,7 +130,7 @@ support::Figures measure(const Request& request) {
                           {"mode", "jit"},
                           {"version", WEFT_VERSION},
                           {"device", to_string(request.device)},
-                          {"precision", request.precision},
+                          {"precision", request.settings.bf16 ? "bf16" : request.precision},
                           {"size", request.settings.large ? "large" : "small"},
                           {"threads", request.threads}} +
          figures +
@@ -145,6 +148,7 @@ int main(int argc, char** argv) {
   flags.choice("workload", request.workload, bench::workload_names(), "What to measure");
   flags.device("--device", request.device, "Where to compute");
   flags.one_of("--precision", request.precision, {"f32", "tf32"}, "Of a GPU's products and convolutions");
+  flags.toggle("--bf16", settings.bf16, "Train with products in bf16; decode with weights in bf16");
   flags.toggle("--large", settings.large, "Take the model and batch that fill a GPU");
   flags.integer("--threads", request.threads, "Threads, and cores to pin them to", support::kThreadCounts);
   flags.integer("--steps", request.steps,

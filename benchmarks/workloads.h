@@ -7,8 +7,8 @@
 
 // Each workload builds its model, measures it and returns its figures. main.cpp names and describes them.
 //
-// All but closure are f32, with no dropout and no padding mask. A training step is forward, backward, update
-// and reading the loss on the host.
+// All but closure are f32 unless told otherwise, with no dropout and no padding mask. A training step is
+// forward, backward, update and reading the loss on the host.
 namespace bench {
 
 struct Settings {
@@ -20,6 +20,8 @@ struct Settings {
   /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.
   bool scan = false;
   bool remat = false;
+  /// Whether to train under `autocast`, or to decode with bf16 weights and caches.
+  bool bf16 = false;
   /// Whether to stop once the step is compiled.
   bool compile_only = false;
   /// The side of closure's weight, and whether that is an argument instead of a capture.

@@ -1,4 +1,5 @@
 target_sources(weft PRIVATE
+  autocast.cpp
   backend.cpp
   checks.cpp
   device.cpp

@@ -15,6 +15,7 @@ target_sources(weft PRIVATE
   compiler/lower.cpp
   compiler/plan.cpp
   compiler/program.cpp
+  compiler/round_trips.cpp
   compiler/simplify.cpp
   compiler/stage_timer.cpp
   compiler/view.cpp

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ops/arithmetic.h>
 #include <weft/core/ops/matmul.h>
 #include <weft/graph/module/for_each.h>
@@ -62,6 +63,7 @@ Tensor Lora::operator()(const Tensor& x) const {
 }
 
 Linear Lora::merged() const {
+  const auto full_precision = autocast(DType::f32);
   const Tensor weight = base.weight.value();
   Linear layer = clone(base);
   layer.weight = Param(cast(weight + scale * matmul(up.value(), down.value()), weight.dtype()));

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
 #include <weft/graph/transforms/jit.h>
@@ -129,6 +130,7 @@ Optimizer::Optimizer(TreeRef model, const optim::Transformation& transformation,
     : transformation_(clone(transformation)), count_(zeros({}, DType::i32)) {
   const std::vector<Leaf> trained = trainable_leaves("Optimizer", model, filter);
   const DeviceScope scope(trained.front().stored().device());
+  const auto full_precision = autocast(DType::f32);
   count_.assign(zeros({}, DType::i32));
 
   const HyperFinder finder(transformation_);
@@ -152,6 +154,7 @@ void Optimizer::update(TreeRef model, const State& grads, const Tensor& examples
   // The count is read first: it throws for an optimizer that was moved from, which has no layout.
   OptimizerValues values{.count = count()};
   const DeviceScope scope(values.count.device());
+  const auto full_precision = autocast(DType::f32);
   Matched matched = match(*layout_, model, grads);
   values.params = std::move(matched.params);
   for (const OptimizerState& slot : slots_) values.slots.push_back(slot.value());

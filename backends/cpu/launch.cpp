@@ -142,10 +142,13 @@ auto attention_reader(const Step& step, size_t first) {
 }
 
 Launch prepare_attention(const Step& step) {
-  return [read = attention_reader(step, 0), out = step.inputs.size()](Operands x) {
-    const auto [attention, inputs] = read(x);
-    attention_forward(attention, inputs, x.at(out), x.at(out + 1));
-  };
+  return
+      [read = attention_reader(step, 0), dtype = step.inputs[0].dtype, out = step.inputs.size()](Operands x) {
+        const auto [attention, inputs] = read(x);
+        if (dtype == DType::f32) return attention_forward(attention, inputs, x.at(out), x.at(out + 1));
+        attend_few_queries(attention, {dtype, inputs.q, inputs.k, inputs.v, inputs.mask}, x.at<void>(out),
+                           x.at(out + 1));
+      };
 }
 
 Launch prepare_attention_backward(const Step& step) {
@@ -173,6 +176,9 @@ bool attention_accepts(size_t position, const View& view) {
 }  // namespace
 
 bool claims(const OpDef& op, TypeSpan inputs) {
+  // Widening a whole cache of keys and values for each new token would take longer than attending to it.
+  if (op.id == Op::attention && has_few_queries(inputs[0].shape[1], inputs[1].shape[1]))
+    return widen_half(inputs[0].dtype) == DType::f32;
   switch (op.id) {
     case Op::call: return true;
     case Op::gram:

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ir/eager.h>
 #include <weft/core/ir/observer.h>
 #include <weft/core/ir/op.h>
@@ -80,6 +81,7 @@ Tensor emit(Op op, std::initializer_list<Tensor> inputs, const Attrs& attrs) {
 
 Tensors decompose(const OpDef& op, TensorSpan inputs, const Attrs& attrs) {
   const DeviceScope scope(device_of(op.name, inputs));
+  const auto as_recorded = autocast(DType::f32);
   const auto is_half = [](const Tensor& x) { return widen_half(x.dtype()) != x.dtype(); };
   if (!subgraphs_of(attrs).empty() || std::ranges::none_of(inputs, is_half)) {
     return op.decomposition(inputs, attrs);

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ops/common.h>
 
 #include <cmath>
@@ -136,9 +137,12 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                  const AttentionOptions& options) {
   check_operands(query, key, value);
   const double width = static_cast<double>(std::max<int64_t>(query.shape(3), 1));
-  Tensors inputs{query, key, value, wide_scalar(options.scale.value_or(1 / std::sqrt(width)), query)};
+  const DType working = product_dtype(query.dtype());
+  Tensors inputs{cast(query, working), cast(key, working), cast(value, working),
+                 wide_scalar(options.scale.value_or(1 / std::sqrt(width)), query)};
   if (options.mask.defined()) inputs.push_back(prepare_mask(options.mask, query, key));
-  return apply_op(def_of(Op::attention), span_of(inputs), AttentionAttrs{options.causal}).front();
+  return cast(apply_op(def_of(Op::attention), span_of(inputs), AttentionAttrs{options.causal}).front(),
+              query.dtype());
 }
 
 }  // namespace weft

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/convolution.h>
 
@@ -109,12 +110,14 @@ void require_channels(std::string_view op, const Tensor& x, const Tensor& weight
 
 Tensor emit_with_bias(std::string_view name, Op op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                       int64_t channels, const ConvAttrs& attrs) {
-  if (!bias.defined()) return emit(op, {x, weight}, attrs);
   const TensorType bias_type{{channels}, weight.dtype()};
-  if (type_of(bias) != bias_type) {
+  if (bias.defined() && type_of(bias) != bias_type) {
     fail(name, ": the bias is ", type_of(bias), ", but the weight ", type_of(weight), " needs ", bias_type);
   }
-  return emit(op, {x, weight, bias}, attrs);
+  const DType working = product_dtype(x.dtype());
+  Tensors inputs{cast(x, working), cast(weight, working)};
+  if (bias.defined()) inputs.push_back(cast(bias, working));
+  return cast(apply_op(def_of(op), span_of(inputs), attrs).front(), x.dtype());
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ops/common.h>
 
 #include <algorithm>
@@ -78,8 +79,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const DType dtype = promote(a.dtype(), b.dtype());
   if (dtype == DType::bool_) fail("matmul: got two bool tensors; cast one to a number first");
 
-  Tensor result = product(cast(a.rank() == 1 ? expand_dims(a, 0) : a, dtype), false,
-                          cast(b.rank() == 1 ? expand_dims(b, 1) : b, dtype), false);
+  const DType working = product_dtype(dtype);
+  Tensor result = cast(product(cast(a.rank() == 1 ? expand_dims(a, 0) : a, working), false,
+                               cast(b.rank() == 1 ? expand_dims(b, 1) : b, working), false),
+                       dtype);
   if (a.rank() == 1) result = squeeze(result, -2);
   return b.rank() == 1 ? squeeze(result, -1) : result;
 }
@@ -101,8 +104,11 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   }
 
   if (x.rank() == 1) return squeeze(linear(expand_dims(x, 0), weight, bias), 0);
-  const MatmulAttrs attrs{.transpose_b = true};
-  return bias.defined() ? emit(Op::matmul, {x, weight, bias}, attrs) : emit(Op::matmul, {x, weight}, attrs);
+  const DType working = product_dtype(x.dtype());
+  Tensors inputs{cast(x, working), cast(weight, working)};
+  if (bias.defined()) inputs.push_back(cast(bias, working));
+  return cast(apply_op(def_of(Op::matmul), span_of(inputs), MatmulAttrs{.transpose_b = true}).front(),
+              x.dtype());
 }
 
 }  // namespace weft

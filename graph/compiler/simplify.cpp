@@ -1,4 +1,5 @@
 #include <weft/core/hash.h>
+#include <weft/graph/compiler/round_trips.h>
 #include <weft/graph/compiler/simplify.h>
 #include <weft/graph/compiler/stage_timer.h>
 
@@ -224,7 +225,7 @@ Graph merge_extensions(const Graph& graph) {
 
 Graph simplify(const Graph& graph) {
   const StageTimer timer(&StageSeconds::simplify);
-  return remove_dead_code(Simplifier(graph).run());
+  return remove_dead_code(cancel_round_trips(Simplifier(graph).run()));
 }
 
 }  // namespace weft::detail

@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/clock.h>
 #include <weft/core/ir/trace.h>
 #include <weft/core/lru_cache.h>
@@ -23,6 +24,7 @@ using CompiledGraph = std::shared_ptr<const Stage>;
 struct CachedTrace {
   const std::type_info* types;
   Device default_device;
+  DType products;
   Signature signature;
   Bindings bindings;
   CompiledGraph compiled;
@@ -70,7 +72,7 @@ struct JitCache::Impl {
     std::optional<std::string_view> capture_change;
     const auto fits = [&](const CachedTracePtr& cached) {
       if (*cached->types != call.types || cached->default_device != default_device()) return false;
-      if (!arguments.matches(cached->signature)) return false;
+      if (cached->products != product_dtype() || !arguments.matches(cached->signature)) return false;
       capture_change = workspace.replayer.bind(cached->bindings, arguments);
       return !capture_change;
     };
@@ -110,6 +112,8 @@ struct JitCache::Impl {
     const CachedTracePtr* latest = traces.most_recent();
     if (latest == nullptr) return {.change = "first call"};
     if (*(*latest)->types != call.types) return {.change = "the arguments' C++ types changed"};
+    if ((*latest)->products != product_dtype())
+      return {.change = concat("autocast changed from ", (*latest)->products, " to ", product_dtype())};
     const auto difference = arguments.compare(call.arguments, (*latest)->signature);
     if (!difference) return {.change = "the default device changed"};
     return {locate_argument(difference->tree, difference->path), difference->change};
@@ -135,7 +139,7 @@ struct JitCache::Impl {
     if (is_retrace && options.on_retrace == OnRetrace::warn) {
       if (const auto warning = monitor.note(reason, start, end)) warn(*warning);
     }
-    return std::make_shared<const CachedTrace>(CachedTrace{&call.types, default_device(),
+    return std::make_shared<const CachedTrace>(CachedTrace{&call.types, default_device(), product_dtype(),
                                                            std::move(signature), std::move(bindings),
                                                            std::move(compiled), allowance});
   }

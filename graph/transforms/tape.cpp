@@ -1,3 +1,4 @@
+#include <weft/core/autocast.h>
 #include <weft/core/ir/observer.h>
 #include <weft/core/ops.h>
 #include <weft/graph/transforms/subgraph_gradients.h>
@@ -83,6 +84,7 @@ std::vector<Tensor> Tape::backward(TensorSpan outputs, TensorSpan cotangents) {
         "vjp: this pullback escaped from the transform that it was made in; call it there, and return what "
         "it gives");
   }
+  const auto as_recorded = autocast(DType::f32);
   end();
   mark_active_values();
 

@@ -109,6 +109,16 @@ TEST_F(Bench, DecodesEveryPositionWithOneCompile) {
   EXPECT_EQ(record.at("compiles"), 1);
 }
 
+TEST_F(Bench, TrainsAndDecodesInBf16) {
+  const nlohmann::json plain = measure("gpt --layers 1 --steps 1");
+  const nlohmann::json mixed = measure("gpt --layers 1 --steps 1 --bf16");
+
+  EXPECT_EQ(mixed.at("precision"), "bf16");
+  EXPECT_NE(mixed.at("loss_last"), plain.at("loss_last"));
+  EXPECT_NEAR(mixed.at("loss_last"), plain.at("loss_last"), 0.01);
+  EXPECT_LT(measure("decode --layers 1 --bf16").at("arena_mb"), 1);
+}
+
 TEST_F(Bench, PlansNoCopyOfACapturedWeight) {
   const nlohmann::json record = measure("closure --dim 8192 --steps 1");
 

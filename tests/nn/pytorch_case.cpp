@@ -20,8 +20,9 @@ std::ostream& operator<<(std::ostream& stream, const Execution& execution) {
   return stream << (execution.compiled ? "compiled_" : "eager_") << execution.device;
 }
 
-PyTorchCase load_case(std::string_view name) {
-  const State entries = under(io::load_safetensors(WEFT_PYTORCH_FIXTURES), std::string(name) + "/");
+PyTorchCase load_case(std::string_view name, std::string_view file) {
+  const std::string stored = detail::concat(WEFT_PYTORCH_FIXTURES, '/', file, ".safetensors");
+  const State entries = under(io::load_safetensors(stored), std::string(name) + "/");
   return {.leaves = under(entries, "leaves/"),
           .inputs = under(entries, "inputs/"),
           .cotangent = entries.at("cotangent"),

@@ -18,7 +18,7 @@ struct Outcome {
   State grads;
 };
 
-/// One case of fixtures/make_fixtures.py, on the default device.
+/// One case of a file in fixtures/, on the default device.
 struct PyTorchCase {
   State leaves;
   State inputs;
@@ -26,7 +26,7 @@ struct PyTorchCase {
   Outcome expected;
 };
 
-PyTorchCase load_case(std::string_view name);
+PyTorchCase load_case(std::string_view name, std::string_view file = "pytorch");
 
 struct Execution {
   Device device;

@@ -1,6 +1,7 @@
 target_sources(weft PRIVATE
   attention_backward.cpp
   attention_blocks.cpp
+  attention_few.cpp
   attention_forward.cpp
   batch_norm.cpp
   block_copy.cpp
@@ -13,6 +14,7 @@ target_sources(weft PRIVATE
   onednn_threadpool.cpp
   plain_product.cpp
   pooling.cpp
+  scaled_rows.cpp
   score_blocks.cpp
   softmax.cpp
   thin_product.cpp

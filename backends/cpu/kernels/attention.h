@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/core/dtype.h>
+
 #include <cstdint>
 
 // softmax(scale q kᵀ + mask) v in f32, a block of scores at a time. Results do not depend on the thread
@@ -55,6 +57,22 @@ struct AttentionInputs {
 /// 2, queries]: the largest score, and the rest. Added up, a mask of -1e9 would swallow the second. A query
 /// that sees no key gets 0, and -inf for both.
 void attention_forward(const Attention& attention, const AttentionInputs& inputs, float* out, float* lse);
+
+/// Whether there are so few queries, as in decoding, that reading the keys and values is most of the work.
+bool has_few_queries(int64_t queries, int64_t keys);
+
+/// `AttentionInputs` of f32, bf16 or f16.
+struct TypedAttentionInputs {
+  DType dtype = DType::f32;
+  const void* q = nullptr;
+  const void* k = nullptr;
+  const void* v = nullptr;
+  const void* mask = nullptr;
+};
+
+/// `attention_forward` where `has_few_queries`. It reads halves as they lie, and `out` has their dtype.
+void attend_few_queries(const Attention& attention, const TypedAttentionInputs& inputs, void* out,
+                        float* lse);
 
 /// What the backward pass reads besides the forward pass's inputs, and what it writes.
 struct AttentionGradients {

@@ -121,4 +121,14 @@ struct DotProducts {
 };
 void add_dot_products(const DotProducts& products);
 
+/// sums[width] += factors[i] * rows[i], for each of `count` contiguous rows in order.
+struct ScaledRows {
+  int64_t count = 0;
+  int64_t width = 0;
+  const float* factors = nullptr;
+  MatrixView rows;  ///< bf16 or f16
+  float* sums = nullptr;
+};
+void add_scaled_rows(const ScaledRows& rows);
+
 }  // namespace weft::detail::cpu

@@ -11,7 +11,7 @@
 namespace weft::detail::cpu {
 namespace {
 
-enum class Route : uint8_t { tiles, few_rows, few_columns, plain };
+enum class Route : uint8_t { tiles, few_rows, few_columns, scaled_rows, plain };
 
 /// The stride of an axis of one element means nothing, so it is made 1 when no other is.
 MatrixView view(const void* data, DType dtype, const MatrixStrides& strides, int64_t rows, int64_t columns) {
@@ -79,6 +79,8 @@ Route choose_route(const MatrixProduct& p) {
     return Route::few_rows;
   }
   if (p.n <= kFewRows && p.a.column_stride == 1) return Route::few_columns;
+  // The tiles read f32 where it lies, but would widen halves into a copy that one row uses only once.
+  if (p.m == 1 && p.b.dtype != DType::f32 && p.b.column_stride == 1) return Route::scaled_rows;
   return Route::tiles;
 }
 
@@ -140,6 +142,7 @@ void multiply(const MatrixProduct& p, Route route, const Blocking& blocking) {
     case Route::tiles: return multiply_by_tiles(p, blocking);
     case Route::few_rows: return multiply_by_few_rows(p);
     case Route::few_columns: return multiply_by_few_columns(p);
+    case Route::scaled_rows: return multiply_by_scaled_rows(p);
     case Route::plain: return multiply_plainly(p);
   }
 }

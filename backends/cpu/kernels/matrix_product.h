@@ -42,6 +42,9 @@ void multiply_by_few_rows(const MatrixProduct& product);
 /// The same where n is at most `kFewRows` and a's rows are contiguous.
 void multiply_by_few_columns(const MatrixProduct& product);
 
+/// The same where b is bf16 or f16 and its rows are contiguous. It is meant for one row of a.
+void multiply_by_scaled_rows(const MatrixProduct& product);
+
 /// For f64 and integers. Single-threaded.
 void multiply_plainly(const MatrixProduct& product);
 

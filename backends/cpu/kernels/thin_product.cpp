@@ -7,13 +7,17 @@
 namespace weft::detail::cpu {
 namespace {
 
+void start_from_bias(const MatrixProduct& p) {
+  for (int64_t row = 0; row < p.m; ++row) {
+    float* c = static_cast<float*>(p.c) + row * p.c_stride;
+    p.bias == nullptr ? std::fill_n(c, p.n, 0.0F) : std::copy_n(static_cast<const float*>(p.bias), p.n, c);
+  }
+}
+
 /// Sets c to the bias and adds `whole` to it, in stretches that keep `few` in cache and the sums accurate.
 void multiply_by_dots(const MatrixProduct& p, const DotProducts& whole) {
   constexpr int64_t kMostDepth = 4096;
-  for (int64_t row = 0; row < p.m; ++row) {
-    float* c = whole.c + row * p.c_stride;
-    p.bias == nullptr ? std::fill_n(c, p.n, 0.0F) : std::copy_n(static_cast<const float*>(p.bias), p.n, c);
-  }
+  start_from_bias(p);
   for (int64_t at = 0; at < p.k; at += kMostDepth) {
     DotProducts part = whole;
     part.depth = std::min(kMostDepth, p.k - at);
@@ -54,6 +58,20 @@ void multiply_by_few_columns(const MatrixProduct& p) {
                        .c = static_cast<float*>(p.c),
                        .c_few_stride = 1,
                        .c_many_stride = p.c_stride});
+}
+
+void multiply_by_scaled_rows(const MatrixProduct& p) {
+  thread_local Scratch scratch;
+  float* factors = scratch.reserve(round_up(p.k, kLineFloats));
+  start_from_bias(p);
+  for (int64_t row = 0; row < p.m; ++row) {
+    copy_block({.from = p.a.from(row, 0), .rows = 1, .columns = p.k, .to = factors});
+    add_scaled_rows({.count = p.k,
+                     .width = p.n,
+                     .factors = factors,
+                     .rows = p.b,
+                     .sums = static_cast<float*>(p.c) + row * p.c_stride});
+  }
 }
 
 }  // namespace weft::detail::cpu
