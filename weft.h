@@ -24,10 +24,12 @@
 #include <weft/io/augment.h>
 #include <weft/io/checkpoint.h>
 #include <weft/io/idx.h>
+#include <weft/io/labelled_text.h>
 #include <weft/io/loader.h>
 #include <weft/io/npy.h>
 #include <weft/io/progress.h>
 #include <weft/io/safetensors.h>
+#include <weft/io/table.h>
 #include <weft/nn/activations.h>
 #include <weft/nn/any.h>
 #include <weft/nn/attention.h>

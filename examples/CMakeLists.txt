@@ -13,7 +13,6 @@ add_library(example_support STATIC
   support/stop_signals.cpp
   support/text_file.cpp
   support/training.cpp
-  support/unicode.cpp
   support/vocabulary.cpp
 )
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

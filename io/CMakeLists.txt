@@ -5,8 +5,12 @@ target_sources(weft PRIVATE
   checkpoint_folder.cpp
   collate.cpp
   dataset.cpp
+  delimited_text.cpp
   file.cpp
   idx.cpp
+  json_lines.cpp
+  labelled_text.cpp
+  labels.cpp
   loader.cpp
   npy.cpp
   prefetcher.cpp
@@ -16,6 +20,9 @@ target_sources(weft PRIVATE
   safetensors_file.cpp
   safetensors_header.cpp
   stored_array.cpp
+  table.cpp
+  table_header.cpp
+  text_encoding.cpp
 )
 
 # xxHash is compiled in from its header, so there is no library to link.
