@@ -122,10 +122,11 @@ std::optional<char> find_separator(std::string_view text) {
   std::optional<char> rival;
   double best_regularity = 0;
   for (const char separator : {'\t', ',', ';', '|'}) {
-    const double found = regularity(Splitter(text, separator, true).read(kSampledRecords).records);
-    // Text is full of the others, but seldom holds tabs.
-    if (separator == '\t' && found > 0.5) return separator;
-    if (found > 0 && found == best_regularity) rival = separator;
+    const Reading sample = Splitter(text, separator, true).read(kSampledRecords);
+    const double found = regularity(sample.records);
+    // Text is full of the others, but seldom holds tabs outside quotes.
+    if (separator == '\t' && found > 0.5 && !sample.has_stray_quote) return separator;
+    if (found > 0 && found == best_regularity && best != '\t') rival = separator;
     if (found > best_regularity) {
       best = separator;
       best_regularity = found;
@@ -139,25 +140,26 @@ std::optional<char> find_separator(std::string_view text) {
   return best;
 }
 
-/// Whether all have one width, apart from a title.
-bool is_rectangular(const std::vector<Record>& records) {
-  const int64_t width = usual_width(records, 1);
-  const auto fits = [&](const Record& record) { return record.width == width; };
-  return std::all_of(std::ranges::find_if(records, fits), records.end(), fits);
+/// Whether all have one width, apart from a title that ends before `table_line`.
+bool is_rectangular(const std::vector<Record>& records, std::optional<int64_t> table_line = {}) {
+  const int64_t width = usual_width(records, 2);
+  const auto fits = [&](const Record& record) { return record.width == width || width == 0; };
+  const auto is_in_table = [&](const Record& record) { return fits(record) || record.line == table_line; };
+  return std::all_of(std::ranges::find_if(records, is_in_table), records.end(), fits);
 }
 
 /// Spreadsheets enclose cells as they do in CSV. Most other writers of TSV leave the text's quotes alone.
 std::vector<Record> choose_quoting(Reading quoted, Reading plain) {
-  if (!is_rectangular(plain.records) && !quoted.broken_quote && is_rectangular(quoted.records)) {
-    return std::move(quoted.records);
-  }
+  const bool plain_fits = is_rectangular(plain.records, quoted.joining_line);
+  if (!plain_fits && !quoted.broken_quote && is_rectangular(quoted.records)) return std::move(quoted.records);
+
   const auto is_enclosed = [](const std::string& cell) { return cell.starts_with('"') && cell.ends_with('"'); };
   const bool encloses_all = !plain.records.empty() && plain.records.front().cells.size() > 1 &&
                             std::ranges::all_of(plain.records.front().cells, is_enclosed);
   if (encloses_all && quoted.broken_quote) fail(*quoted.broken_quote);
   if (!encloses_all && quoted.has_stray_quote) return std::move(plain.records);
 
-  if (!encloses_all && quoted.joining_line && is_rectangular(plain.records)) {
+  if (!encloses_all && quoted.joining_line && plain_fits) {
     fail_as_ambiguous("the quote on line ", *quoted.joining_line,
                       " may enclose a cell of several lines, or be part of the text, as each of those lines "
                       "is a whole row; say whether cells are quoted, or save the file as CSV");
