@@ -38,11 +38,12 @@ std::error_code prepare_to_write(const fs::path& folder, const std::string& name
 
 }  // namespace
 
-Example::Example(const std::string& name, const std::string& description, int64_t default_steps,
-                 const Saving& default_saving)
+Example::Example(const std::string& name, const std::string& description,
+                 std::optional<int64_t> default_steps, const Saving& default_saving)
     : flags_(name, description), steps_(default_steps), default_out_("out/" + name), saving_(default_saving) {
   flags_.integer("--seed", seed_, "Seed of everything random", {.low = 0});
-  flags_.integer("--steps", steps_, "Training steps");
+  flags_.integer("--steps", steps_,
+                 steps_ ? "Training steps (default: " + std::to_string(*steps_) + ")" : "Training steps");
   flags_.path("--out", "DIR", out_, "Folder for the results (default: " + default_out_ + ")");
   flags_.toggle("--resume", saving_.resume, "Go on from the newest checkpoint in the results' folder");
   flags_.integer("--save-every", saving_.every,
@@ -76,7 +77,7 @@ std::map<std::string, std::string> Example::experiment_flags() const {
 }
 
 std::string Example::output_file(const std::string& name) const {
-  const fs::path file = fs::path(out_.value_or(default_out_)) / name;
+  const fs::path file = fs::path(output_folder()) / name;
   if (const std::error_code error = prepare_to_write(file.parent_path(), file.filename())) {
     weft::fail("cannot write '", file.string(), "': ", error.message(),
                "; give --out a folder that you can write to");

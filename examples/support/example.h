@@ -21,7 +21,8 @@ struct Saving {
 /// What every example shares: its common flags, and how it reports.
 class Example {
  public:
-  Example(const std::string& name, const std::string& description, int64_t default_steps,
+  /// Where the number of steps depends on the data, leave it out and call `set_default_steps`.
+  Example(const std::string& name, const std::string& description, std::optional<int64_t> default_steps,
           const Saving& default_saving = {});
 
   /// For adding flags of the example's own.
@@ -32,12 +33,15 @@ class Example {
   int run(int argc, const char* const* argv, const std::function<Figures()>& body);
 
   uint64_t seed() const { return static_cast<uint64_t>(seed_); }
-  int64_t steps() const { return steps_; }
+  int64_t steps() const { return steps_.value(); }
+  /// Has no effect if --steps was given.
+  void set_default_steps(int64_t steps) { steps_ = steps_.value_or(steps); }
   weft::Device device() const { return device_; }
   const Saving& saving() const { return saving_; }
   /// The flags that were given, less those that only say where and how to run.
   std::map<std::string, std::string> experiment_flags() const;
 
+  std::string output_folder() const { return out_.value_or(default_out_); }
   /// The path of a file in the output folder, which is made if need be. Throws if the file could not be
   /// written, so ask before the work whose result it is to hold.
   std::string output_file(const std::string& name) const;
@@ -45,7 +49,7 @@ class Example {
  private:
   CommandLine flags_;
   int64_t seed_ = 0;
-  int64_t steps_;
+  std::optional<int64_t> steps_;
   std::optional<std::string> out_;
   std::string default_out_;
   Saving saving_;
