@@ -32,6 +32,7 @@ weft_enable_warnings(weft)
 
 add_subdirectory(core)
 add_subdirectory(graph)
+add_subdirectory(distributed)
 add_subdirectory(optim)
 add_subdirectory(nn)
 add_subdirectory(backends)

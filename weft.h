@@ -6,6 +6,7 @@
 #include <weft/core/ops/fail_if.h>
 #include <weft/core/ops/linalg.h>
 #include <weft/core/ops/resize.h>
+#include <weft/distributed/collectives.h>
 #include <weft/graph/inspect/profile.h>
 #include <weft/graph/inspect/summary.h>
 #include <weft/graph/module/abstract.h>

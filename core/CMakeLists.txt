@@ -2,6 +2,7 @@ target_sources(weft PRIVATE
   autocast.cpp
   backend.cpp
   checks.cpp
+  communicator.cpp
   device.cpp
   dtype.cpp
   elements.cpp
@@ -21,6 +22,7 @@ target_sources(weft PRIVATE
   ops/arithmetic.cpp
   ops/attention.cpp
   ops/batch_norm.cpp
+  ops/collectives.cpp
   ops/common.cpp
   ops/control.cpp
   ops/convolution.cpp

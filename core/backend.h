@@ -88,6 +88,9 @@ class HostBackend : public Backend {
 /// Changes whenever a setting that executables depend on does, so that caches can tell which are stale.
 uint32_t settings_version();
 
+/// Whether the user has set the CPU's thread count, by a call or in the environment.
+bool is_thread_count_chosen();
+
 /// Throws if this build or machine lacks the device. Defined in backends/: the one call that points up.
 Backend& backend_of(Device device);
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <charconv>
+#include <cstdlib>
 #include <mutex>
 #include <ostream>
 #include <utility>
@@ -14,6 +15,7 @@ thread_local Device current_default = Device::cpu();
 std::mutex options_mutex;
 CudaOptions current_cuda_options;
 std::atomic<uint32_t> options_version = 0;
+std::atomic<bool> thread_count_was_set = false;
 }  // namespace
 
 std::string to_string(Device device) {
@@ -72,6 +74,14 @@ uint32_t detail::settings_version() { return options_version.load(std::memory_or
 
 int thread_count() { return detail::backend_of(Device::cpu()).thread_count(); }
 
-void set_thread_count(int count) { detail::backend_of(Device::cpu()).set_thread_count(count); }
+void set_thread_count(int count) {
+  detail::backend_of(Device::cpu()).set_thread_count(count);
+  thread_count_was_set = true;
+}
+
+bool detail::is_thread_count_chosen() {
+  const char* variable = std::getenv("WEFT_NUM_THREADS");
+  return thread_count_was_set || (variable != nullptr && *variable != '\0');
+}
 
 }  // namespace weft

@@ -13,6 +13,7 @@ target_sources(weft PRIVATE
   compiler/loop_builder.cpp
   compiler/loop_operands.cpp
   compiler/lower.cpp
+  compiler/overlap.cpp
   compiler/plan.cpp
   compiler/program.cpp
   compiler/round_trips.cpp

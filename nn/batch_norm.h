@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/distributed/group.h>
 #include <weft/graph/module/mode.h>
 #include <weft/graph/module/module.h>
 #include <weft/graph/module/variable.h>
@@ -21,6 +22,10 @@ struct BatchNormOptions {
   bool bias = true;
   /// Of the parameters. The running statistics are at least f32.
   DType dtype = DType::f32;
+  /// The ranks whose batches, of any sizes, are normalized as one. All must then call the layer together in
+  /// `Mode::train`. Each rank's gradient holds terms of the others' losses, so if their batches are to count
+  /// unequally, weight the losses and not the gradients.
+  distributed::Group group{};
 };
 
 /// Normalizes each channel over all other axes (Ioffe and Szegedy, 2015). `Mode::train` uses the batch's
@@ -38,8 +43,10 @@ class BatchNorm {
   std::optional<Param> bias;
   BatchStat running_mean;
   BatchStat running_var;
+  /// As in the options. Set it through `for_each_module` in a model that is already built.
+  distributed::Group group;
 
-  WEFT_MODULE(BatchNorm, weight, bias, running_mean, running_var, eps, momentum, unbiased_running_var, mode)
+  WEFT_MODULE(BatchNorm, weight, bias, running_mean, running_var, group, eps, momentum, unbiased_running_var, mode)
 
  private:
   double eps;

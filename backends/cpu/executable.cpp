@@ -1,6 +1,7 @@
 #include <weft/backends/cpu/executable.h>
 #include <weft/backends/cpu/threads.h>
 #include <weft/graph/compiler/kernel_info.h>
+#include <weft/graph/compiler/overlap.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -27,6 +28,15 @@ CpuExecutable::CpuExecutable(Plan plan, std::vector<Tensor> constants)
 }
 
 void CpuExecutable::run(std::span<void* const> addresses, void* arena) const {
+  try {
+    run_steps(addresses, arena);
+  } catch (...) {
+    if (std::ranges::any_of(plan_.program.steps, is_collective)) communicator().let_go();
+    throw;
+  }
+}
+
+void CpuExecutable::run_steps(std::span<void* const> addresses, void* arena) const {
   const FlushDenormals flush;
   SmallVector<std::byte*, kMaxKernelOperands> operands(most_operands_, boost::container::default_init);
   const Location* next = locations_.data();

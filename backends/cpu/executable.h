@@ -28,6 +28,8 @@ class CpuExecutable final : public Executable {
     size_t operand_count;
   };
 
+  void run_steps(std::span<void* const> addresses, void* arena) const;
+
   Plan plan_;
   std::vector<Tensor> constants_;
   size_t most_operands_ = 0;

@@ -11,6 +11,7 @@
 #include <weft/backends/cpu/loops/loop.h>
 #include <weft/backends/cpu/ordering.h>
 #include <weft/core/ops/effects.h>
+#include <weft/graph/compiler/overlap.h>
 
 #include <algorithm>
 
@@ -169,6 +170,14 @@ Launch prepare_effect(const Step& step) {
   };
 }
 
+Launch prepare_collective(const Step& step) {
+  return [collective = collective_of(step), has_operands = !step.inputs.empty()](Operands x) {
+    void* output = has_operands ? x.at<void>(1) : nullptr;
+    if (collective.op == Op::await) return communicator().wait(output);
+    communicator().start(collective, has_operands ? x.at<void>(0) : nullptr, output);
+  };
+}
+
 bool attention_accepts(size_t position, const View& view) {
   return std::ranges::min(view.strides) >= 0 && (position == kAttentionMask || view.is_contiguous(-1));
 }
@@ -225,6 +234,7 @@ int64_t workspace_bytes(const Step& step) {
 
 Launch prepare(const Step& step) {
   if (step.kernel) return prepare_loop(step);
+  if (is_collective(step)) return prepare_collective(step);
   switch (step.op->id) {
     case Op::matmul: return prepare_matmul(step);
     case Op::conv:

@@ -1,6 +1,7 @@
 #include <weft/backends/reference/interpret.h>
 #include <weft/backends/reference/kernels.h>
 #include <weft/backends/reference/linalg.h>
+#include <weft/core/communicator.h>
 #include <weft/core/ops/effects.h>
 #include <weft/graph/compiler/kernel_info.h>
 
@@ -81,6 +82,19 @@ Arrays run_scan(const ScanAttrs& attrs, Operands in, TypeSpan types) {
   return outputs;
 }
 
+Arrays run_collective(const Graph& graph, const Node& node, Operands in) {
+  Collective collective{node.op->id, std::get<CollectiveAttrs>(node.attrs)};
+  if (node.op->id == Op::barrier) {
+    communicator().run(collective, nullptr, nullptr);
+    return {};
+  }
+  collective.input = graph.values[node.inputs[0]];
+  const TensorType& type = graph.values[node.first_output];
+  std::vector<std::byte> result(type.bytes());
+  communicator().run(collective, in[0]->data(), result.data());
+  return {Array(type, result.data())};
+}
+
 Arrays run_node(const Graph& graph, const Node& node, Operands in) {
   const auto types = std::span(graph.values).subspan(node.first_output, node.output_count);
   if (node.op->kind == OpKind::effect) {
@@ -89,6 +103,7 @@ Arrays run_node(const Graph& graph, const Node& node, Operands in) {
     perform_effect(node.op->id, node.attrs, span_of(graph.types_of(span_of(node.inputs))), elements);
     return {};
   }
+  if (node.op->kind == OpKind::collective) return run_collective(graph, node, in);
   switch (node.op->id) {
     case Op::split: return split(*in[0], std::get<PartsAttrs>(node.attrs));
     case Op::eigh:

@@ -107,6 +107,11 @@ bool Subgraph::operator==(const Subgraph& other) const {
 
 std::string to_string(const Subgraph& subgraph) { return concat('@', subgraph.hash() % 1'000'000); }
 
+std::string to_string(Combine combine) {
+  static constexpr std::array kNames{"none", "sum", "mean", "max", "min"};
+  return kNames.at(static_cast<size_t>(combine));
+}
+
 std::vector<Subgraph> subgraphs_of(const Attrs& attrs) {
   std::vector<Subgraph> subgraphs;
   for_each_attribute(attrs, [&]<class Field>(std::string_view /*name*/, const Field& field) {

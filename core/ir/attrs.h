@@ -173,6 +173,20 @@ struct MessageAttrs {
   bool operator==(const MessageAttrs&) const = default;
 };
 
+/// How a collective makes one element of the ranks' several, if it does. A mean is of floats, and bools have
+/// no sum. bf16 and f16 accumulate in f32.
+enum class Combine : uint8_t { none, sum, mean, max, min };
+
+std::string to_string(Combine combine);
+
+struct CollectiveAttrs {
+  int rank;  // this process's
+  int ranks;
+  Combine combine = Combine::none;
+  int root = 0;
+  bool operator==(const CollectiveAttrs&) const = default;
+};
+
 // The subgraphs of one node all take the same inputs, so what they capture can be appended to each.
 
 struct CallAttrs {
@@ -214,7 +228,8 @@ using Attrs =
     std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs, PartsAttrs,
                  MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs, CrossEntropyAttrs,
                  AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs, WhileAttrs, ScanAttrs,
-                 CustomGradientAttrs, ConvAttrs, PoolAttrs, BatchNormAttrs, GramAttrs, TriangleAttrs>;
+                 CustomGradientAttrs, ConvAttrs, PoolAttrs, BatchNormAttrs, GramAttrs, TriangleAttrs,
+                 CollectiveAttrs>;
 
 /// The graphs that a node with these attributes owns.
 std::vector<Subgraph> subgraphs_of(const Attrs& attrs);

@@ -23,7 +23,8 @@ const OpDef& def_of(Op op) {
 }
 
 bool has_effect(const OpDef& op, const Attrs& attrs) {
-  return op.kind == OpKind::effect || std::ranges::any_of(subgraphs_of(attrs), &Subgraph::has_effect);
+  return op.kind == OpKind::effect || op.kind == OpKind::collective ||
+         std::ranges::any_of(subgraphs_of(attrs), &Subgraph::has_effect);
 }
 
 bool can_fail(const OpDef& op, const Attrs& attrs) {

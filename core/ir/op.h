@@ -119,6 +119,14 @@ enum class Op : uint8_t {
   print,      // writes the message and its inputs to standard error
   check_nan,  // throws a ValueError with the message if its input holds a NaN
 
+  // Collectives: CollectiveAttrs. Every rank runs the same ones in the same order, on inputs of one type.
+  all_reduce,      // gives the ranks' inputs combined
+  broadcast_from,  // gives the root's input
+  all_gather,      // gives the ranks' inputs joined along axis 0
+  reduce_scatter,  // gives this rank's equal part, along axis 0, of what all_reduce would
+  barrier,         // no inputs or outputs
+  await,           // only in a plan, where the others merely start: ends the one with the same operands
+
   // Control flow.
   cond,        // CondAttrs; (bool of shape [], the branches' inputs)
   while_loop,  // WhileAttrs; (carries, constants) gives the carries
@@ -156,7 +164,17 @@ enum class Op : uint8_t {
 
 inline constexpr size_t kOpCount = static_cast<size_t>(Op::call) + 1;
 
-enum class OpKind : uint8_t { elementwise, view, copy, reduction, library, effect, control, composite };
+enum class OpKind : uint8_t {
+  elementwise,
+  view,
+  copy,
+  reduction,
+  library,
+  effect,
+  collective,
+  control,
+  composite,
+};
 
 /// What a gradient rule is given.
 struct VjpArgs {

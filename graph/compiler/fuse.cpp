@@ -70,6 +70,7 @@ class Fuser {
       case OpKind::view: take_view(node); break;
       case OpKind::copy: assemble(node); break;
       case OpKind::library:
+      case OpKind::collective:
       case OpKind::effect: launch(node); break;
       case OpKind::control: launch_control_flow(node); break;
       case OpKind::composite:

@@ -1,6 +1,7 @@
 #include <weft/graph/compiler/free_space.h>
 #include <weft/graph/compiler/handed_on.h>
 #include <weft/graph/compiler/kernel_info.h>
+#include <weft/graph/compiler/overlap.h>
 #include <weft/graph/compiler/plan.h>
 #include <weft/graph/compiler/stage_timer.h>
 
@@ -217,6 +218,7 @@ Plan plan_memory(Program program, const CompileOptions& options) {
   if (std::ranges::any_of(program.steps, is_check) && std::ranges::none_of(program.steps, has_an_effect)) {
     check_indices_first(program);
   }
+  overlap_collectives(program);
   const HandedOn handed_on = handed_on_buffers(program);
   make_donations_safe(program, options.donations, handed_on);
   Plan plan{.program = std::move(program)};

@@ -30,6 +30,8 @@ class Rule {
       case Op::identity:
       case Op::stop_gradient:
       case Op::check_indices:
+      case Op::all_reduce:
+      case Op::broadcast_from:
       case Op::cumsum:
       case Op::argsort:
       case Op::eigh:
@@ -41,6 +43,8 @@ class Rule {
       case Op::gram:
       case Op::softmax:
       case Op::softmax_backward: return apply(in_.all_lifted());
+      case Op::all_gather:
+      case Op::reduce_scatter: return {swapaxes(apply({swapaxes(in_.tensors[0], 0, 1)}).front(), 0, 1)};
       case Op::reshape: return {reshape(in_.tensors[0], output_shape())};
       case Op::broadcast: return {broadcast_to(aligned(0), output_shape())};
       case Op::transpose:

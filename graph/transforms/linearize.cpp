@@ -84,9 +84,16 @@ class Cut {
   void mark_forward() {
     std::vector<bool> is_needed(joint_.values.size());
     mark(results_, is_needed);
+    // The body's own collectives come first among the effects, and stay with it even if nothing uses them.
+    const auto is_effect = [](const Node& node) { return has_effect(*node.op, node.attrs); };
+    auto own_effects = std::ranges::count_if(request_.body.graph().nodes, is_effect);
+    for (size_t position = 0; position < joint_.nodes.size() && own_effects > 0; ++position) {
+      is_forward_[position] = is_effect(joint_.nodes[position]);
+      if (is_forward_[position]) --own_effects;
+    }
     for (size_t position = joint_.nodes.size(); position-- > 0;) {
       const Node& node = joint_.nodes[position];
-      is_forward_[position] = any_of(node.outputs(), is_needed);
+      is_forward_[position] = is_forward_[position] || any_of(node.outputs(), is_needed);
       if (is_forward_[position]) mark(node.inputs, is_needed);
     }
   }
@@ -129,7 +136,7 @@ Linearized differentiate(const LinearizeRequest& request) {
 
 std::shared_ptr<const Linearized> linearize(LinearizeRequest request) {
   // The body has had its effects, and may be differentiated any number of times. So one with effects runs
-  // again without them, and any that are left belong to the backward pass.
+  // again without them, and any prints or checks that are left belong to the backward pass.
   if (request.body.has_effect()) request.body = Subgraph(remove_effects(request.body.graph()));
   if (ScopedObserver::current() != nullptr) return std::make_shared<const Linearized>(differentiate(request));
 

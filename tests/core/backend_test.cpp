@@ -78,6 +78,7 @@ TEST(OpCases, ReachEveryOpOfTheIr) {
   for (size_t op = 0; op < detail::kOpCount; ++op) {
     const detail::OpDef& def = detail::def_of(static_cast<detail::Op>(op));
     if (def.kind == detail::OpKind::effect) continue;  // no result to compare; tests/transforms checks these
+    if (def.kind == detail::OpKind::collective) continue;  // these need several ranks: see tests/distributed
     EXPECT_TRUE(words.contains(def.name)) << "no row of op_cases() reaches " << def.name;
   }
 }

@@ -1,0 +1,8 @@
+target_sources(weft PRIVATE
+  agreement.cpp
+  broadcast_tree.cpp
+  collectives.cpp
+  group.cpp
+)
+
+add_subdirectory(mpi)

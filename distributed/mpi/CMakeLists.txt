@@ -1,0 +1,29 @@
+option(WEFT_MPI "Build weft::mpi on MPI, if it is there" ON)
+
+# The target is there even without MPI, so that a program which can use several ranks builds anywhere.
+add_library(weft_mpi SHARED join.cpp launcher.cpp)
+add_library(weft::mpi ALIAS weft_mpi)
+target_link_libraries(weft_mpi PUBLIC weft::weft)
+weft_enable_warnings(weft_mpi)
+
+if(WEFT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+endif()
+set(WEFT_HAS_MPI ${MPI_CXX_FOUND} CACHE INTERNAL "Whether weft::mpi can join a job")
+if(NOT WEFT_HAS_MPI)
+  message(STATUS "weft::mpi will run one process only: it is built without MPI")
+  target_sources(weft_mpi PRIVATE no_mpi.cpp)
+  return()
+endif()
+
+find_package(Threads REQUIRED)
+target_sources(weft_mpi PRIVATE
+  combine.cpp
+  cores.cpp
+  job.cpp
+  mpi_communicator.cpp
+  transfer.cpp
+)
+set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS "-fvect-cost-model=dynamic")
+target_link_libraries(weft_mpi PRIVATE MPI::MPI_CXX Threads::Threads)
