@@ -39,7 +39,12 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="once all is imported and compiled, pause until standard input ends",
     )
+    add("--ranks", type=int, default=1, help="processes on this host, under DistributedDataParallel on gloo")
+    add("--rank", type=int, default=0, help="which of them this is; only rank 0 prints")
+    add("--meet-at", help="a new file, by which they find each other")
     args = parser.parse_args()
+    if args.ranks > 1 and (not args.meet_at or args.mode != "eager"):
+        parser.error("got --ranks, which needs --meet-at and --mode eager")
     if args.precision == "tf32" and args.device.type != "cuda":
         parser.error("got --precision tf32, but only a GPU has it; add --device cuda")
     args.sizes = (w.LARGE if args.large else w.SMALL)[args.workload]
@@ -60,16 +65,19 @@ def model_and_batch(workload: str, sizes: w.Sizes) -> tuple[nn.Module, tuple[Ten
     return Bert(sizes), (ids, torch.zeros_like(ids), torch.arange(sizes.batch) % 2)
 
 
-def training_step(
-    args: argparse.Namespace, model: nn.Module, batch: tuple[Tensor, ...]
-) -> Callable[[], float]:
-    compiled = args.mode == "compile"
-    forward = torch.compile(model, fullgraph=True, dynamic=False) if compiled else model
+def make_optimizer(args: argparse.Namespace, model: nn.Module) -> torch.optim.Optimizer:
     if args.workload == "bert_soap":
-        optimizer = Soap(model.parameters(), compiled)
-    else:
-        decay = 0 if args.workload == "unet" else w.WEIGHT_DECAY
-        optimizer = torch.optim.AdamW(model.parameters(), w.LR, (w.B1, w.B2), w.EPS, decay, fused=True)
+        return Soap(model.parameters(), args.mode == "compile")
+    decay = 0 if args.workload == "unet" else w.WEIGHT_DECAY
+    return torch.optim.AdamW(model.parameters(), w.LR, (w.B1, w.B2), w.EPS, decay, fused=True)
+
+
+def training_step(
+    args: argparse.Namespace, model: nn.Module, optimizer: torch.optim.Optimizer, batch: tuple[Tensor, ...]
+) -> Callable[[], float]:
+    forward = torch.compile(model, fullgraph=True, dynamic=False) if args.mode == "compile" else model
+    if args.ranks > 1:
+        forward = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
 
     def step() -> float:
         loss = forward(*batch)
@@ -105,7 +113,7 @@ def time_steps(args: argparse.Namespace, step: Callable[[], float]) -> Record:
         take_step()  # takes back that memory
     skipped = len(seconds)
     last = skipped + (args.steps or w.STEPS[args.workload])
-    deadline = perf_counter() + args.seconds
+    deadline = perf_counter() + args.seconds if args.ranks == 1 else math.inf  # ranks must stop together
     while len(seconds) == skipped or (len(seconds) < last and perf_counter() < deadline):
         take_step()
 
@@ -132,12 +140,16 @@ def measure(args: argparse.Namespace) -> Record:
     # Only while building: a default device slows every eager op.
     with args.device:
         model, batch = model_and_batch(args.workload, args.sizes)
-    step = training_step(args, model, batch)
+    optimizer = make_optimizer(args, model)
+    step = training_step(args, model, optimizer, batch)
     on_gpu = args.device.type == "cuda"
     if on_gpu:
         torch.cuda.synchronize(args.device)
 
     record: Record = {"params": sum(p.numel() for p in model.parameters())} | time_steps(args, step)
+    if args.workload != "bert_soap":
+        slots = (slot for state in optimizer.state.values() for slot in state.values())
+        record["optimizer_mb"] = sum(slot.nbytes for slot in slots) / 2**20
     if args.mode == "compile":
         record["compile_s"] = torch._dynamo.utils.calculate_time_spent()["total_wall_time"]
     if on_gpu:
@@ -150,10 +162,14 @@ def main() -> None:
     if args.wait and args.mode == "eager":
         importlib.import_module("torch._dynamo")  # which optimizers need, and takes as long as torch
         pause()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[args.rank * args.threads :][: args.threads])
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
-    torch.manual_seed(0)
+    torch.manual_seed(args.rank)
+    if args.ranks > 1:
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        store = torch.distributed.FileStore(args.meet_at, args.ranks)
+        torch.distributed.init_process_group("gloo", store=store, rank=args.rank, world_size=args.ranks)
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = args.precision == "tf32"
 
     record: Record = {
@@ -165,13 +181,18 @@ def main() -> None:
         "precision": args.precision,
         "size": "large" if args.large else "small",
         "threads": args.threads,
+        "ranks": args.ranks,
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         # Inductor keeps its precompiled headers in the temporary folder, not in its cache.
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = tempfile.tempdir = cache
         if args.mode == "compile":
             torch._dynamo.config.recompile_limit = 64  # SOAP's update compiles once per shape
-        print(json.dumps(record | measure(args)), flush=True)
+        record |= measure(args)
+        if args.rank == 0:
+            print(json.dumps(record), flush=True)
+    if args.ranks > 1:
+        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

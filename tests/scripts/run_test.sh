@@ -68,6 +68,22 @@ AnExampleGetsTheCallersFolderArgumentsAndOutput() {
   expect "$(<"$scratch/errors")" "*cmake chatter*"
 }
 
+SeveralRanksGoThroughTheLauncherAndOneDoesNot() {
+  provide_package_manager
+  write_script "$checkout/scripts/launch_ranks.sh" <<<'printf "%s ranks|" "$1" && shift && exec "$@"'
+  expect "$(run -n 3 demo 'a b')" "3 ranks|elsewhere|a b|status 7"
+  expect "$(run -n 1 demo)" "elsewhere|status 7"
+}
+
+ABadNumberOfRanksIsRefused() {
+  for count in 0 -1 two ""; do
+    expect "$(run -n "$count" demo)" "status 2"
+    expect_one_error_line "*-n needs a number of ranks*"
+  done
+  expect "$(run -n 2 test)" "status 2"
+  expect_one_error_line "*-n is for an example*'test'*"
+}
+
 AnUnknownCommandListsTheKnownOnes() {
   expect "$(run dmeo)" "status 2"
   expect_one_error_line "*'dmeo'*test*demo*"
