@@ -34,8 +34,8 @@ class Communicator {
 
   virtual JobPosition position() const = 0;
 
-  /// Returns at once. Both addresses are of dense host memory, which is in use until `wait`. They may be equal
-  /// if their types are. With null for both, ranks only compare and meet.
+  /// Returns at once. Both addresses are of dense host memory, which is in use until `wait`. They may be
+  /// equal if their types are. With null for both, ranks only compare and meet.
   virtual void start(const Collective& collective, const void* input, void* output) = 0;
   /// Returns when the collectives that write to `output` have ended.
   virtual void wait(const void* output) = 0;

@@ -39,13 +39,15 @@ std::vector<std::string> all_gather_text(std::string_view text, const distribute
   return texts;
 }
 
-void require_same_on_all_ranks(std::string_view who, std::string_view what, const std::vector<std::string>& lines,
-                               std::string_view advice, const distributed::Group& group) {
+void require_same_on_all_ranks(std::string_view who, std::string_view what,
+                               const std::vector<std::string>& lines, std::string_view advice,
+                               const distributed::Group& group) {
   const std::string text = join(lines, std::string(1, '\0'));
   Hasher hasher;
   hasher.add_all(text);
   const std::vector<int64_t> hashes = gather<int64_t>({static_cast<int64_t>(hasher.value())}, group);
-  const auto other = std::ranges::find_if(hashes, [&](int64_t hash) { return hash != hashes[0]; }) - hashes.begin();
+  const auto other =
+      std::ranges::find_if(hashes, [&](int64_t hash) { return hash != hashes[0]; }) - hashes.begin();
   if (other == group.size()) return;
 
   const std::vector<std::string> texts = all_gather_text(text, group);

@@ -21,7 +21,8 @@ class Outline final : public Visitor {
   void variable(const Variable& variable, const Path& path) override {
     const VariableCell* cell = VariableAccess::cell(variable).get();
     const auto [first, is_new] = first_paths_.try_emplace(cell, quoted(path));
-    lines.push_back(concat(quoted(path), is_new ? concat(" as ", type_of(cell->value)) : " tied to " + first->second));
+    lines.push_back(
+        concat(quoted(path), is_new ? concat(" as ", type_of(cell->value)) : " tied to " + first->second));
   }
   void tensor(const Tensor& tensor, const Path& path) override {
     if (tensor.defined()) lines.push_back(concat(quoted(path), " as ", type_of(tensor)));
@@ -37,7 +38,9 @@ class Outline final : public Visitor {
 
  private:
   static std::string quoted(const Path& path) { return concat('"', path.text(), '"'); }
-  void add_field(const Path& path, const auto& value) { fields_.push_back(concat(quoted(path), " = ", value)); }
+  void add_field(const Path& path, const auto& value) {
+    fields_.push_back(concat(quoted(path), " = ", value));
+  }
 
   std::vector<std::string> fields_;
   std::unordered_map<const VariableCell*, std::string> first_paths_;
@@ -50,7 +53,8 @@ void broadcast_tree(TreeRef tree, const distributed::Group& group, int root) {
   if (Trace::current() != nullptr)
     fail("broadcast: a whole tree is broadcast between steps; call this outside jit and grad");
   if (group.size() == 1) return;
-  require_same_on_all_ranks("broadcast", "models", Outline(tree).lines, "build the same model on every rank", group);
+  require_same_on_all_ranks("broadcast", "models", Outline(tree).lines, "build the same model on every rank",
+                            group);
 
   // Leaf by leaf, so that no rank ever holds two models.
   for (const Leaf& leaf : leaves_of(tree)) {

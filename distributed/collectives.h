@@ -8,8 +8,8 @@
 #include <cstdint>
 
 // Operations that all ranks of a group take part in, eagerly or inside `jit`. Every rank must call the same
-// ones in the same order, on tensors of the same shape and dtype; if they do not, all get an `Error` that says
-// what each one called. None is ever dropped, merged or reordered, even if its result goes unused.
+// ones in the same order, on tensors of the same shape and dtype; if they do not, all get an `Error` that
+// says what each one called. None is ever dropped, merged or reordered, even if its result goes unused.
 //
 // Gradients are those of the sum of all ranks' losses, so the backward pass communicates too.
 namespace weft {
@@ -19,8 +19,8 @@ void broadcast_tree(TreeRef tree, const distributed::Group& group, int root);
 
 namespace distributed {
 
-/// How the ranks' elements become one. A sum of bools is an i32 count, and a mean of integers is f32. `max` and
-/// `min` give NaN if any rank has one.
+/// How the ranks' elements become one. A sum of bools is an i32 count, and a mean of integers is f32. `max`
+/// and `min` give NaN if any rank has one.
 enum class Reduce : uint8_t { sum, mean, max, min };
 
 /// The ranks' `x` combined, element by element. Every rank gets the same bits.
@@ -40,8 +40,8 @@ void barrier(const Group& group);
 
 /// Gives every variable and tensor in `tree` the value that it has on rank `root`. Call it outside `jit`.
 ///
-/// If the ranks' trees differ in a path, shape, dtype, tie or plain field, every rank gets an `Error` that names
-/// the first difference, and nothing is changed.
+/// If the ranks' trees differ in a path, shape, dtype, tie or plain field, every rank gets an `Error` that
+/// names the first difference, and nothing is changed.
 template <class Tree>
   requires(!std::convertible_to<Tree, Tensor> && !std::is_const_v<std::remove_reference_t<Tree>>)
 void broadcast(Tree&& tree, const Group& group, int root = 0) {

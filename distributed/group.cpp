@@ -22,7 +22,8 @@ Device Group::local_device(Device first) const {
   return is_available(own) || is_available(Device::cuda(1)) ? own : first;
 }
 
-// A process has one rank in a group of a given size. Leaving it out makes a module look the same on all ranks.
+// A process has one rank in a group of a given size. Leaving it out makes a module look the same on all
+// ranks.
 void Group::weft_walk(detail::Visitor& visitor, const detail::Path& path) const {
   visitor.integer("group size", size_, path);
 }

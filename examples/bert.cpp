@@ -72,10 +72,11 @@ optim::Transformation make_optimizer(const Config& config, int64_t steps) {
   const double peak = config.learning_rate.value_or(config.lora ? 1e-3 : 1e-4);
   const int64_t warmup = steps / 10;
   const auto rate = optim::warmup(warmup, optim::linear_schedule({.start = peak, .steps = steps - warmup}));
-  return optim::chain(optim::clip_by_global_norm(1.0),
-                      config.optimizer == "soap"
-                          ? optim::soap({.learning_rate = rate, .b1 = 0.9, .b2 = 0.99, .decay_vectors = false})
-                          : optim::adamw({.learning_rate = rate, .decay_vectors = false}));
+  return optim::chain(
+      optim::clip_by_global_norm(1.0),
+      config.optimizer == "soap"
+          ? optim::soap({.learning_rate = rate, .b1 = 0.9, .b2 = 0.99, .decay_vectors = false})
+          : optim::adamw({.learning_rate = rate, .decay_vectors = false}));
 }
 
 support::Figures train(BertClassifier& model, const support::TokenizedTexts& data, const Config& config,
@@ -94,8 +95,8 @@ support::Figures train(BertClassifier& model, const support::TokenizedTexts& dat
   set_mode(model, Mode::train);
   Optimizer optimizer(model, make_optimizer(config, example.steps()), trained);
   const auto train_step = jit([&](BertClassifier& bert, Optimizer& updater, const TextBatch& batch) {
-    auto [loss, grads] =
-        value_and_grad(bert, trained, [&] { return nn::cross_entropy(logits_of(bert, batch), batch.labels); });
+    auto [loss, grads] = value_and_grad(
+        bert, trained, [&] { return nn::cross_entropy(logits_of(bert, batch), batch.labels); });
     updater.update(bert, grads);
     return loss;
   });
@@ -141,7 +142,8 @@ std::vector<support::Prediction> classify(const Classifier& classifier, const su
 // The program -----------------------------------------------------------------------------------------
 
 Classifier load_to_train(const std::string& name, const std::vector<std::string>& classes, uint64_t seed) {
-  return {BertClassifier::from_pretrained(name, classes, {.seed = seed}), io::Tokenizer::from_pretrained(name)};
+  return {BertClassifier::from_pretrained(name, classes, {.seed = seed}),
+          io::Tokenizer::from_pretrained(name)};
 }
 
 Classifier load_trained(const std::string& name) {
@@ -163,12 +165,13 @@ support::Figures run(support::Example& example, const Config& config) {
   // Every file is read first, so that a mistake in one costs no training.
   std::optional<support::Texts> training, held_out, questions;
   if (config.train) training = support::read_training(*config.train, config.format);
-  Classifier classifier = training
-                              ? load_to_train(config.model.value_or(kDefaultModel), training->classes, example.seed())
-                              : load_trained(config.model.value_or(folder));
+  Classifier classifier =
+      training ? load_to_train(config.model.value_or(kDefaultModel), training->classes, example.seed())
+               : load_trained(config.model.value_or(folder));
   const std::vector<std::string> classes = classifier.model.labels();
   if (config.eval) held_out = support::read_held_out(*config.eval, config.format, classes);
-  if (!config.predict.empty()) questions = support::read_questions(config.predict, config.pair, config.format, classes);
+  if (!config.predict.empty())
+    questions = support::read_questions(config.predict, config.pair, config.format, classes);
   for (const auto* texts : {&held_out, &questions}) {
     if (training && *texts) support::require_alike(*training, **texts);
   }
@@ -201,14 +204,17 @@ support::Figures run(support::Example& example, const Config& config) {
 
 int main(int argc, char** argv) {
   Config config;
-  support::Example example("bert", "Fine-tunes a pretrained BERT to classify texts.", /*default_steps=*/std::nullopt);
+  support::Example example("bert", "Fine-tunes a pretrained BERT to classify texts.",
+                           /*default_steps=*/std::nullopt);
   support::CommandLine& flags = example.flags();
   flags.path("--train", "FILE", config.train, "Texts and labels to learn from: CSV, TSV or JSON Lines");
   flags.path("--eval", "FILE", config.eval, "Texts and labels to measure the accuracy on");
   flags.text("--predict", config.predict, "A text to classify, or a .txt, .csv, .tsv or .jsonl file of them");
   flags.text("--pair", config.pair, "The second text, if --predict is the first of a pair");
   flags.path("--model", "NAME", config.model,
-             std::format("A BERT on the Hugging Face hub, or a folder (default: {} to train, or else the one saved in --out)", kDefaultModel));
+             std::format("A BERT on the Hugging Face hub, or a folder (default: {} to train, or else the one "
+                         "saved in --out)",
+                         kDefaultModel));
   flags.one_of("--optimizer", config.optimizer, {"adamw", "soap"}, "The optimizer");
   flags.real("--learning-rate", config.learning_rate, "The peak rate (default: 1e-4, or 1e-3 with --lora)");
   flags.integer("--epochs", config.epochs, "Passes over the texts, unless --steps is given", {1, 1 << 20});

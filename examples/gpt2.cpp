@@ -36,8 +36,8 @@ struct Config {
 
 support::Figures continue_text(const Config& config) {
   const support::Stopwatch stopwatch;
-  const auto model =
-      models::Gpt2::from_pretrained(config.model, {.dtype = config.dtype == "bf16" ? DType::bf16 : DType::f32});
+  const auto model = models::Gpt2::from_pretrained(
+      config.model, {.dtype = config.dtype == "bf16" ? DType::bf16 : DType::f32});
   const auto tokenizer = io::Tokenizer::from_pretrained(config.model);
   const double load_seconds = stopwatch.seconds();
 
@@ -91,8 +91,8 @@ int main(int argc, char** argv) {
              "0 always takes the likeliest token (default: 0, or 1 with --top-k or --top-p)");
   flags.integer("--top-k", config.generation.top_k, "Draw from this many of the likeliest tokens; 0 for all",
                 {.low = 0});
-  flags.real("--top-p", config.generation.top_p, "Draw from the likeliest tokens that add up to this probability",
-             {.low = 0, .high = 1});
+  flags.real("--top-p", config.generation.top_p,
+             "Draw from the likeliest tokens that add up to this probability", {.low = 0, .high = 1});
   flags.integer("--seed", config.seed, "Seed of the draws", {.low = 0});
   flags.one_of("--dtype", config.dtype, {"f32", "bf16"}, "The weights' dtype");
   flags.device("--device", device, "Where to compute");

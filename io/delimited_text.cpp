@@ -134,8 +134,9 @@ std::optional<char> find_separator(std::string_view text) {
     }
   }
   if (rival) {
-    fail_as_ambiguous("both '", *best, "' and '", *rival, "' divide its rows evenly; add a first line sep=",
-                      *best, " or sep=", *rival, " to say which is the separator");
+    fail_as_ambiguous("both '", *best, "' and '", *rival,
+                      "' divide its rows evenly; add a first line sep=", *best, " or sep=", *rival,
+                      " to say which is the separator");
   }
   return best;
 }
@@ -153,7 +154,9 @@ std::vector<Record> choose_quoting(Reading quoted, Reading plain) {
   const bool plain_fits = is_rectangular(plain.records, quoted.joining_line);
   if (!plain_fits && !quoted.broken_quote && is_rectangular(quoted.records)) return std::move(quoted.records);
 
-  const auto is_enclosed = [](const std::string& cell) { return cell.starts_with('"') && cell.ends_with('"'); };
+  const auto is_enclosed = [](const std::string& cell) {
+    return cell.starts_with('"') && cell.ends_with('"');
+  };
   const bool encloses_all = !plain.records.empty() && plain.records.front().cells.size() > 1 &&
                             std::ranges::all_of(plain.records.front().cells, is_enclosed);
   if (encloses_all && quoted.broken_quote) fail(*quoted.broken_quote);

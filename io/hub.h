@@ -33,8 +33,8 @@ struct HubOptions {
   std::string token;
   /// Uses the cache alone, as `HF_HUB_OFFLINE=1` does.
   bool offline = false;
-  /// Waits for the hub to say where `revision` points, unless `offline`. Without it, a cached branch is checked
-  /// at most every ten minutes, for at most half a second.
+  /// Waits for the hub to say where `revision` points, unless `offline`. Without it, a cached branch is
+  /// checked at most every ten minutes, for at most half a second.
   bool refresh = false;
   /// Shows large downloads on standard error, unless `HF_HUB_DISABLE_PROGRESS_BARS=1`.
   bool show_progress = true;
@@ -61,8 +61,9 @@ class ModelFiles {
   /// the model has no such file, or if it cannot be fetched.
   std::string path(std::string_view file) const;
 
-  /// As `path`, for a file that a model may lack. While the hub is out of reach, a cached model lacks whatever
-  /// is not cached. So when no alternative is found, call `path` on the usual one: its error gives the cause.
+  /// As `path`, for a file that a model may lack. While the hub is out of reach, a cached model lacks
+  /// whatever is not cached. So when no alternative is found, call `path` on the usual one: its error gives
+  /// the cause.
   std::optional<std::string> find(std::string_view file) const;
 
  private:

@@ -117,7 +117,8 @@ class Columns {
       fail(prefix(), "it has too few columns for the ", lacking, ", only ", table_.describe_columns(),
            "; give each row a text and a label, with a tab, a comma or a semicolon between them");
     }
-    if (!lacks_label) std::erase_if(left, [&](int64_t column) { return profile_of(table_, column).is_numbers; });
+    if (!lacks_label)
+      std::erase_if(left, [&](int64_t column) { return profile_of(table_, column).is_numbers; });
     if (left.size() != wanted) fail_to_tell(lacking);
 
     if (wanted == 2 && is_text_beside(left[1], left[0])) std::swap(left[0], left[1]);
@@ -127,7 +128,8 @@ class Columns {
     // Labels repeat. What does not is an identifier, or a second text.
     constexpr size_t kFewRows = 20;
     const auto rows = static_cast<size_t>(table_.rows());
-    if (lacks_label && rows > kFewRows && profile_of(table_, *label).different_cells == rows) fail_to_tell("label");
+    if (lacks_label && rows > kFewRows && profile_of(table_, *label).different_cells == rows)
+      fail_to_tell("label");
   }
 
   /// Texts are no numbers. They are more varied than labels, and if equally varied, much longer.
@@ -142,9 +144,9 @@ class Columns {
   std::string prefix() const { return detail::prefix_of(table_.path()); }
 
   [[noreturn]] void fail_to_tell(std::string_view role) const {
-    detail::fail_as_ambiguous(prefix(), "cannot tell which of the columns ", table_.describe_columns(),
-                              " holds the ", role,
-                              "; choose by name or position, or name them \"text\" and \"label\" in a header");
+    detail::fail_as_ambiguous(
+        prefix(), "cannot tell which of the columns ", table_.describe_columns(), " holds the ", role,
+        "; choose by name or position, or name them \"text\" and \"label\" in a header");
   }
 
   const Table& table_;

@@ -26,7 +26,8 @@ std::string with_accents_joined(std::string text) {
   for (const auto& [mark, letters, accented] : kAccents) {
     for (size_t at = 0; (at = text.find(mark, at + 1)) != std::string::npos;) {
       const size_t letter = letters.find(text[at - 1]);
-      if (letter != std::string_view::npos) text.replace(at - 1, 1 + mark.size(), accented.substr(2 * letter, 2));
+      if (letter != std::string_view::npos)
+        text.replace(at - 1, 1 + mark.size(), accented.substr(2 * letter, 2));
     }
   }
   return text;

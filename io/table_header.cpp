@@ -55,8 +55,9 @@ std::optional<size_t> find_named_header(Records records, const std::vector<std::
     });
     if (like_a_row == above.end() || (matches > 1 && record.follows_blank)) return index;
     if (matches > 1) {
-      fail_as_ambiguous(quote(record), " looks like the header, but ", quote(*like_a_row),
-                        " above it looks like a row; move the header up, or put a blank line below the title");
+      fail_as_ambiguous(
+          quote(record), " looks like the header, but ", quote(*like_a_row),
+          " above it looks like a row; move the header up, or put a blank line below the title");
     }
   }
   return std::nullopt;
@@ -117,8 +118,9 @@ Layout find_layout(const std::vector<Record>& records, const io::TableOptions& o
   if (is_one_column || body == records.end()) return {0, options.header.value_or(false)};
 
   const Records above(records.begin(), body);
-  const bool has_header =
-      options.header ? *options.header : is_header(*body, Records(body + 1, records.end()), options.likely_values);
+  const bool has_header = options.header
+                              ? *options.header
+                              : is_header(*body, Records(body + 1, records.end()), options.likely_values);
   if (has_header && !options.header) notes.push_back(concat(quote(*body), " is taken for the header"));
   // With no header below it, a short line may just as well be a row that lacks a cell.
   const bool is_set_apart = has_header || body->follows_blank || std::ranges::all_of(above, is_comment);
@@ -133,8 +135,8 @@ Layout find_layout(const std::vector<Record>& records, const io::TableOptions& o
 void check_fit(const Record& record, int64_t columns) {
   const int64_t cells = std::ssize(record.cells);
   if (cells > columns) {
-    fail(quote(record), " has ", cells, " cells, but the table has ", columns, columns == 1 ? " column" : " columns",
-         "; enclose a cell that holds the separator in quotes");
+    fail(quote(record), " has ", cells, " cells, but the table has ", columns,
+         columns == 1 ? " column" : " columns", "; enclose a cell that holds the separator in quotes");
   }
   if (record.width < columns) {
     fail(quote(record), " has only ", record.width, " of the table's ", columns,

@@ -40,8 +40,8 @@ Statistics own_statistics(const Tensor& x, const Tensor& mask) {
   const DeviceScope scope(x.device());
   const Tensor counted = positions > 0 ? mask : ones(x.shape().slice(0, -1), DType::bool_);
   const auto [unused, mean, variance] = batch_norm(x, {}, {}, 0, counted);
-  return {counted.defined() ? count_positions(x, counted, mean.dtype()) : full({}, positions, mean.dtype()), mean,
-          variance};
+  return {counted.defined() ? count_positions(x, counted, mean.dtype()) : full({}, positions, mean.dtype()),
+          mean, variance};
 }
 
 /// One collective, and one more for its gradient. Adding the spread of the ranks' means to their variances

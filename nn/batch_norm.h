@@ -46,7 +46,8 @@ class BatchNorm {
   /// As in the options. Set it through `for_each_module` in a model that is already built.
   distributed::Group group;
 
-  WEFT_MODULE(BatchNorm, weight, bias, running_mean, running_var, group, eps, momentum, unbiased_running_var, mode)
+  WEFT_MODULE(BatchNorm, weight, bias, running_mean, running_var, group, eps, momentum, unbiased_running_var,
+              mode)
 
  private:
   double eps;

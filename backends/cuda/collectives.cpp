@@ -92,12 +92,15 @@ class Collectives {
     const nccl::DataType type = nccl_type(collective.input.dtype);
     const nccl::Reduction reduction = nccl_reduction(collective.attrs.combine);
     switch (collective.op) {
-      case Op::all_reduce: return WEFT_CUDA_CALL(ncclAllReduce, input, output, count, type, reduction, comm_, stream_);
+      case Op::all_reduce:
+        return WEFT_CUDA_CALL(ncclAllReduce, input, output, count, type, reduction, comm_, stream_);
       case Op::all_gather: return WEFT_CUDA_CALL(ncclAllGather, input, output, count, type, comm_, stream_);
       case Op::reduce_scatter:
-        return WEFT_CUDA_CALL(ncclReduceScatter, input, output, count / collective.attrs.ranks, type, reduction,
-                              comm_, stream_);
-      default: return WEFT_CUDA_CALL(ncclBroadcast, input, output, count, type, collective.attrs.root, comm_, stream_);
+        return WEFT_CUDA_CALL(ncclReduceScatter, input, output, count / collective.attrs.ranks, type,
+                              reduction, comm_, stream_);
+      default:
+        return WEFT_CUDA_CALL(ncclBroadcast, input, output, count, type, collective.attrs.root, comm_,
+                              stream_);
     }
   }
 
@@ -122,11 +125,13 @@ Launch prepare_collective(const Step& step, const Target& target) {
   auto& collectives = target.gpu.service<Collectives>();
   if (collective.op == Op::await) {
     if (!moves_data) return {};
-    return {.queue = [&collectives](const Call& call) { collectives.await(call.at(1)); }, .is_capturable = false};
+    return {.queue = [&collectives](const Call& call) { collectives.await(call.at(1)); },
+            .is_capturable = false};
   }
   const auto start = [&gpu = target.gpu, &collectives, collective, moves_data](const Call& call) {
     if (collective.op == Op::barrier) gpu.synchronize();
-    // NCCL hangs on calls that differ, so the hosts compare theirs first, while the GPU works through its queue.
+    // NCCL hangs on calls that differ, so the hosts compare theirs first, while the GPU works through its
+    // queue.
     communicator().run(collective, nullptr, nullptr);
     if (moves_data) collectives.start(collective, call.at(0), call.at(1));
   };

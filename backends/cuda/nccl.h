@@ -5,8 +5,8 @@
 #include <array>
 #include <cstddef>
 
-// The little of NCCL 2's interface that the back end uses. It is declared here, and the library is loaded when
-// a collective first runs, so that one GPU needs neither NCCL's header nor its library.
+// The little of NCCL 2's interface that the back end uses. It is declared here, and the library is loaded
+// when a collective first runs, so that one GPU needs neither NCCL's header nor its library.
 namespace weft::detail::cuda::nccl {
 
 // NOLINTBEGIN(performance-enum-size): they are C's enums
@@ -24,10 +24,10 @@ struct Comm;
 // NOLINTBEGIN(readability-identifier-naming): the vendor's names
 using ncclGetUniqueId = Result(UniqueId* id);
 using ncclCommInitRank = Result(Comm** comm, int ranks, UniqueId id, int rank);
-using ncclAllReduce = Result(const void* input, void* output, size_t count, DataType type, Reduction reduction,
+using ncclAllReduce = Result(const void* input, void* output, size_t count, DataType type,
+                             Reduction reduction, Comm* comm, cudaStream_t stream);
+using ncclBroadcast = Result(const void* input, void* output, size_t count, DataType type, int root,
                              Comm* comm, cudaStream_t stream);
-using ncclBroadcast = Result(const void* input, void* output, size_t count, DataType type, int root, Comm* comm,
-                             cudaStream_t stream);
 using ncclAllGather = Result(const void* input, void* output, size_t input_count, DataType type, Comm* comm,
                              cudaStream_t stream);
 using ncclReduceScatter = Result(const void* input, void* output, size_t output_count, DataType type,

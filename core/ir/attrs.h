@@ -224,12 +224,11 @@ struct CustomGradientAttrs {
   bool operator==(const CustomGradientAttrs&) const = default;
 };
 
-using Attrs =
-    std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs, PartsAttrs,
-                 MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs, CrossEntropyAttrs,
-                 AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs, WhileAttrs, ScanAttrs,
-                 CustomGradientAttrs, ConvAttrs, PoolAttrs, BatchNormAttrs, GramAttrs, TriangleAttrs,
-                 CollectiveAttrs>;
+using Attrs = std::variant<std::monostate, CastAttrs, ShapeAttrs, AxesAttrs, IotaAttrs, WindowAttrs,
+                           PartsAttrs, MatmulAttrs, IndexAttrs, SortAttrs, GeluAttrs, SoftmaxAttrs, NormAttrs,
+                           CrossEntropyAttrs, AttentionAttrs, BoundAttrs, MessageAttrs, CallAttrs, CondAttrs,
+                           WhileAttrs, ScanAttrs, CustomGradientAttrs, ConvAttrs, PoolAttrs, BatchNormAttrs,
+                           GramAttrs, TriangleAttrs, CollectiveAttrs>;
 
 /// The graphs that a node with these attributes owns.
 std::vector<Subgraph> subgraphs_of(const Attrs& attrs);

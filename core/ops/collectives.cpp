@@ -30,7 +30,8 @@ Tensors all_reduce_vjp(const VjpArgs& a) {
 Tensors broadcast_vjp(const VjpArgs& a) {
   const CollectiveAttrs& attrs = attrs_of(a.attrs);
   const Tensor total = among_same_ranks(a, Op::all_reduce, a.cotangent(), Combine::sum);
-  return {where(scalar_tensor("broadcast", attrs.rank == attrs.root, DType::bool_, total.device()), total, 0)};
+  return {
+      where(scalar_tensor("broadcast", attrs.rank == attrs.root, DType::bool_, total.device()), total, 0)};
 }
 
 Tensors all_gather_vjp(const VjpArgs& a) {
@@ -56,9 +57,12 @@ TensorTypes infer_reduce_scatter(std::string_view /*name*/, TypeSpan inputs, con
   return with_rows(inputs[0], inputs[0].shape[0] / attrs_of(attrs).ranks);
 }
 
-TensorTypes infer_nothing(std::string_view /*name*/, TypeSpan /*inputs*/, const Attrs& /*attrs*/) { return {}; }
+TensorTypes infer_nothing(std::string_view /*name*/, TypeSpan /*inputs*/, const Attrs& /*attrs*/) {
+  return {};
+}
 
-constexpr OpDef collective(Op id, std::string_view name, decltype(OpDef::infer) infer, VjpRule vjp = nullptr) {
+constexpr OpDef collective(Op id, std::string_view name, decltype(OpDef::infer) infer,
+                           VjpRule vjp = nullptr) {
   return {.id = id,
           .name = name,
           .kind = OpKind::collective,

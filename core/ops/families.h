@@ -32,10 +32,10 @@ std::span<const OpDef> slicing_ops();
 std::span<const OpDef> sorting_ops();
 
 inline constexpr std::array kFamilies{
-    activation_ops,    arithmetic_ops, attention_ops, batch_norm_ops, collective_ops, control_ops, convolution_ops,
-    cross_entropy_ops, effect_ops,     gather_ops,    joining_ops,       linalg_ops,  logic_ops,
-    math_ops,          matmul_ops,     movement_ops,  normalization_ops, pooling_ops, random_ops,
-    reduction_ops,     slicing_ops,    sorting_ops,
+    activation_ops,  arithmetic_ops,    attention_ops, batch_norm_ops, collective_ops,    control_ops,
+    convolution_ops, cross_entropy_ops, effect_ops,    gather_ops,     joining_ops,       linalg_ops,
+    logic_ops,       math_ops,          matmul_ops,    movement_ops,   normalization_ops, pooling_ops,
+    random_ops,      reduction_ops,     slicing_ops,   sorting_ops,
 };
 
 }  // namespace weft::detail

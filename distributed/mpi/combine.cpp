@@ -56,7 +56,8 @@ void combine_parts(Combine combine, DType dtype, std::span<const std::byte* cons
   std::fesetenv(FE_DFL_ENV);
   with_element_type(dtype, [&]<class Stored>() {
     for (int64_t first = 0; first < count; first += kBlock)
-      combine_block(combine, parts, first, std::min(kBlock, count - first), reinterpret_cast<Stored*>(result));
+      combine_block(combine, parts, first, std::min(kBlock, count - first),
+                    reinterpret_cast<Stored*>(result));
   });
   std::fesetenv(&callers_mode);
 }

@@ -42,7 +42,8 @@ void lift_default_binding(const std::vector<cpu_set_t>& by_rank) {
   const cpu_set_t own = processors_of(0);
   cpu_set_t used = own;
   for (const cpu_set_t& processors : by_rank) CPU_OR(&used, &used, &processors);
-  if (CPU_COUNT(&used) < CPU_COUNT(&available) || (is_thread_count_chosen() && thread_count() > CPU_COUNT(&own)))
+  if (CPU_COUNT(&used) < CPU_COUNT(&available) ||
+      (is_thread_count_chosen() && thread_count() > CPU_COUNT(&own)))
     bind_all_threads(available);
 }
 

@@ -16,11 +16,13 @@ namespace {
 // Open MPI's, then MPICH's and Intel's, then srun's. SLURM_NTASKS is left out: a batch script has it too.
 constexpr std::array kSizeVariables{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
 
-constexpr std::array kPlacementVariables{"PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_hwloc_default_cpu_list",
-                                         "PRTE_MCA_rmaps_default_mapping_policy",
-                                         "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_rmaps_base_mapping_policy"};
-constexpr std::array kPlacementOptions{"-bind-to", "-bindto",  "-map-by",         "-mapby",        "-cpu-set",
-                                       "-cpu-list", "-rankfile", "binding_policy", "mapping_policy"};
+constexpr std::array kPlacementVariables{
+    "PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_hwloc_default_cpu_list",
+    "PRTE_MCA_rmaps_default_mapping_policy", "OMPI_MCA_hwloc_base_binding_policy",
+    "OMPI_MCA_rmaps_base_mapping_policy"};
+constexpr std::array kPlacementOptions{"-bind-to",  "-bindto",        "-map-by",
+                                       "-mapby",    "-cpu-set",       "-cpu-list",
+                                       "-rankfile", "binding_policy", "mapping_policy"};
 
 bool is_set(const char* variable) { return std::getenv(variable) != nullptr; }
 

@@ -65,7 +65,8 @@ void MpiCommunicator::wait(const void* output) {
 void MpiCommunicator::let_go() noexcept {
   Lock lock(mutex_);
   if (!advance_until(lock, [&] { return tasks_.empty(); }, kGraceSeconds))
-    close("distributed: this rank failed during a collective that the others had not reached; restart the job");
+    close(
+        "distributed: this rank failed during a collective that the others had not reached; restart the job");
   if (!is_closed_) error_.reset();  // the caller has one of its own
 }
 

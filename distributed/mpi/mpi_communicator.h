@@ -15,7 +15,8 @@ namespace weft::detail::mpi {
 /// polls it, and while nobody does, a thread of its own looks in now and then.
 ///
 /// Before each collective the ranks compare a hash of it. Leaving the job is compared in the same way, so a
-/// rank that leaves too soon is a mismatch like any other. An error inside MPI ends the job, as is its default.
+/// rank that leaves too soon is a mismatch like any other. An error inside MPI ends the job, as is its
+/// default.
 class MpiCommunicator final : public Communicator {
  public:
   /// All ranks make theirs together. It must never be destroyed.

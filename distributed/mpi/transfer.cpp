@@ -47,7 +47,8 @@ void Transfer::begin(const Collective& collective, const void* input, void* outp
   collective_ = collective;
   input_ = static_cast<const std::byte*>(input);
   output_ = static_cast<std::byte*>(output);
-  total_ = output == nullptr ? 0 : collective.input.bytes() / (collective.op == Op::reduce_scatter ? ranks_ : 1);
+  total_ =
+      output == nullptr ? 0 : collective.input.bytes() / (collective.op == Op::reduce_scatter ? ranks_ : 1);
   done_ = segment_ = 0;
 }
 
@@ -81,14 +82,14 @@ void Transfer::broadcast_round(MPI_Request& request) {
 
 void Transfer::all_gather_round(MPI_Request& request) {
   const BlockStarts parts(segment_, total_);
-  MPI_Iallgather(input_ + done_, static_cast<int>(segment_), MPI_BYTE, output_ + done_, 1, parts.type(), comm_,
-                 &request);
+  MPI_Iallgather(input_ + done_, static_cast<int>(segment_), MPI_BYTE, output_ + done_, 1, parts.type(),
+                 comm_, &request);
 }
 
 void Transfer::scatter_round(MPI_Request& request) {
   const BlockStarts parts(segment_, total_);
-  MPI_Ialltoall(input_ + done_, 1, parts.type(), received_.data(), static_cast<int>(segment_), MPI_BYTE, comm_,
-                &request);
+  MPI_Ialltoall(input_ + done_, 1, parts.type(), received_.data(), static_cast<int>(segment_), MPI_BYTE,
+                comm_, &request);
   has_parts_to_combine_ = true;
 }
 
@@ -117,7 +118,8 @@ void Transfer::gather_uneven_round(MPI_Request& request) {
 
 void Transfer::combine_received(const std::byte* own, int64_t bytes, std::byte* result) {
   SmallVector<const std::byte*, 16> parts;
-  for (int rank = 0; rank < ranks_; ++rank) parts.push_back(rank == rank_ ? own : received_.data() + rank * bytes);
+  for (int rank = 0; rank < ranks_; ++rank)
+    parts.push_back(rank == rank_ ? own : received_.data() + rank * bytes);
   const DType dtype = collective_.input.dtype;
   combine_parts(collective_.attrs.combine, dtype, span_of(parts), bytes / size_of(dtype), result);
 }

@@ -13,8 +13,8 @@ namespace weft::detail::mpi {
 /// collectives, on a segment of a few megabytes.
 ///
 /// MPI's own reductions are not used: they know nothing of bf16, f16 or NaN, and need not give all ranks the
-/// same bits. Instead each element goes to one rank, which combines it in order of rank, and for an all_reduce
-/// sends it back to all. That moves as few bytes as any method.
+/// same bits. Instead each element goes to one rank, which combines it in order of rank, and for an
+/// all_reduce sends it back to all. That moves as few bytes as any method.
 class Transfer {
  public:
   Transfer(MPI_Comm comm, const JobPosition& position);
@@ -42,7 +42,8 @@ class Transfer {
   Collective collective_{};
   const std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
-  int64_t total_ = 0;  // bytes to get through: of the whole input, or for a reduce_scatter of each rank's part
+  int64_t total_ =
+      0;  // bytes to get through: of the whole input, or for a reduce_scatter of each rank's part
   int64_t done_ = 0;
   int64_t segment_ = 0;  // those of them that are under way
   bool has_parts_to_combine_ = false;

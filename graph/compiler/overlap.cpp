@@ -48,7 +48,8 @@ class Schedule {
   void run() {
     auto next = movable_collectives_.begin();
     for (StepId now = 0; now < std::ssize(given_); ++now) {
-      while (next != movable_collectives_.end() && ready_after_[*next] < now) place_with_dependencies(*next++);
+      while (next != movable_collectives_.end() && ready_after_[*next] < now)
+        place_with_dependencies(*next++);
       place_with_dependencies(now);
     }
     for (auto& [buffer, await] : awaits_) steps_.push_back(std::move(await));
@@ -64,7 +65,8 @@ class Schedule {
         if (view.buffer != kCountingBuffer) needs.push_back(last_writers[view.buffer]);
       }
       for (const View& view : step.outputs) needs.push_back(std::exchange(last_writers[view.buffer], id));
-      if (step.op != nullptr && has_effect(*step.op, step.attrs)) needs.push_back(std::exchange(last_effect, id));
+      if (step.op != nullptr && has_effect(*step.op, step.attrs))
+        needs.push_back(std::exchange(last_effect, id));
       needs.erase(std::ranges::remove(needs, kNoStep).begin(), needs.end());
 
       const bool is_movable_collective = is_collective(step) && step.op->id != Op::barrier;

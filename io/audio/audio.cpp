@@ -11,7 +11,8 @@ namespace weft::io {
 namespace {
 
 Audio audio_of(const detail::Waveform& waveform, bool has_channel_axis) {
-  const Shape shape = has_channel_axis ? Shape{waveform.frames(), waveform.channels} : Shape{waveform.frames()};
+  const Shape shape =
+      has_channel_axis ? Shape{waveform.frames(), waveform.channels} : Shape{waveform.frames()};
   return {.samples = tensor(waveform.samples, shape), .sample_rate = waveform.sample_rate};
 }
 
@@ -42,7 +43,8 @@ Audio resample(const Audio& audio, int64_t sample_rate) {
                             .channels = has_channel_axis ? samples.shape(1) : 1,
                             .sample_rate = audio.sample_rate};
   try {
-    waveform = detail::resample_waveform(std::move(waveform), sample_rate, std::numeric_limits<int64_t>::max());
+    waveform =
+        detail::resample_waveform(std::move(waveform), sample_rate, std::numeric_limits<int64_t>::max());
   } catch (const Error& error) {
     fail(kName, ": ", error.what());
   }

@@ -28,8 +28,9 @@ SoundFile open_sound(const std::string& path, SF_INFO& info) {
   SoundFile file(sf_open(path.c_str(), SFM_READ, &info), sf_close);
   if (file) return file;
   if (sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT) {
-    fail("it is not audio in a format that libsndfile reads; convert it to WAV, FLAC, MP3 or Ogg, as in "
-         "`ffmpeg -i FILE sound.wav`");
+    fail(
+        "it is not audio in a format that libsndfile reads; convert it to WAV, FLAC, MP3 or Ogg, as in "
+        "`ffmpeg -i FILE sound.wav`");
   }
   fail("it is damaged or in an unsupported encoding: ", sf_strerror(nullptr));
 }

@@ -8,7 +8,8 @@
 namespace weft::detail {
 namespace {
 
-/// Far beyond any two real rates. soxr's buffers grow with the ratio, and the rate may come from a bad header.
+/// Far beyond any two real rates. soxr's buffers grow with the ratio, and the rate may come from a bad
+/// header.
 constexpr double kMostRatio = 4096;
 
 }  // namespace
@@ -24,7 +25,8 @@ Waveform resample_waveform(Waveform waveform, int64_t sample_rate, int64_t max_s
   }
   const auto frames = static_cast<int64_t>(std::ceil(static_cast<double>(waveform.frames()) * to / from));
   if (frames > max_samples / waveform.channels) {
-    fail("at ", sample_rate, " Hz it has more than ", max_samples, " samples; split it, or raise max_samples");
+    fail("at ", sample_rate, " Hz it has more than ", max_samples,
+         " samples; split it, or raise max_samples");
   }
 
   Waveform result{.samples = std::vector<float>(frames * waveform.channels),

@@ -23,7 +23,8 @@ namespace fs = std::filesystem;
 constexpr std::chrono::minutes kTimeBetweenChecks(10);
 constexpr std::chrono::hours kTimeUnserved(24);
 
-[[noreturn]] void cannot_write(const fs::path& path, std::error_code error = {errno, std::generic_category()}) {
+[[noreturn]] void cannot_write(const fs::path& path,
+                               std::error_code error = {errno, std::generic_category()}) {
   fail("cannot write \"", path.string(), "\": ", error.message(),
        "; make room there, or set HF_HOME to a folder that you can write to");
 }
@@ -74,7 +75,8 @@ std::unique_ptr<Descriptor> lock(const fs::path& path, std::string_view file) {
     // Any other failure means a file system without locks.
     if (flock(held->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       std::fputs(concat("hub: waiting for another download of ", file, '\n').c_str(), stderr);
-      while (flock(held->number(), LOCK_EX) != 0 && errno == EINTR) {}
+      while (flock(held->number(), LOCK_EX) != 0 && errno == EINTR) {
+      }
     }
     // Some versions of Python's filelock delete the file as they release it.
     if (struct stat status{}; fstat(held->number(), &status) != 0 || status.st_nlink > 0) return held;
@@ -136,7 +138,8 @@ std::optional<std::string> ModelCache::commit_of(const std::string& revision) co
     ref >> commit;
   }
   std::error_code error;
-  if (!is_commit_hash(commit) || !fs::is_directory(folder_ / "snapshots" / commit, error)) return std::nullopt;
+  if (!is_commit_hash(commit) || !fs::is_directory(folder_ / "snapshots" / commit, error))
+    return std::nullopt;
   return commit;
 }
 

@@ -49,7 +49,8 @@ class ModelCache {
 
   std::optional<std::string> find(const std::string& commit, std::string_view file) const;
   /// Returns the file's path. Calls `complete` if its bytes are not here, holding the lock that Python takes.
-  std::string add(std::string_view file, const HubFile& about, const std::function<void(PartialFile&)>& complete) const;
+  std::string add(std::string_view file, const HubFile& about,
+                  const std::function<void(PartialFile&)>& complete) const;
 
   /// The hub said that the commit has no such file, which stays true.
   bool is_absent(const std::string& commit, std::string_view file) const;

@@ -71,7 +71,8 @@ std::string status_of(const HttpResponse& response) {
 HubClient::HubClient(std::string model, const io::HubOptions& options)
     : model_(std::move(model)), options_(options), http_(options.endpoint, find_token(options)) {}
 
-HubAnswer HubClient::ask(const std::string& revision, std::string_view file, std::optional<double> seconds_at_most) {
+HubAnswer HubClient::ask(const std::string& revision, std::string_view file,
+                         std::optional<double> seconds_at_most) {
   const double deadline = now() + seconds_at_most.value_or(std::numeric_limits<double>::infinity());
   // Silence from a hub that has never answered most likely means no network, which waiting does not cure.
   const int retries_of_silence = has_answered_ ? options_.retries : (seconds_at_most ? 0 : 1);
@@ -83,7 +84,8 @@ HubAnswer HubClient::ask(const std::string& revision, std::string_view file, std
       return answer;
     } catch (const NetworkFault& fault) {
       const double wait = seconds_before_retry(failures, fault);
-      if (fault.kind == Kind::untrusted || (fault.kind == Kind::silent && failures >= retries_of_silence)) throw;
+      if (fault.kind == Kind::untrusted || (fault.kind == Kind::silent && failures >= retries_of_silence))
+        throw;
       if (failures >= options_.retries || now() + wait >= deadline) throw;
       std::this_thread::sleep_for(Seconds(wait));
     }
@@ -101,7 +103,8 @@ void HubClient::download(std::string_view file, const HubFile& about, PartialFil
       const HttpResponse response = follow(url_of(about.commit, file), [&](const std::string& url) {
         return http_.get(url, download.held(), seconds_stalled, download);
       });
-      if (response.status != 200 && response.status != 206 && response.status != 416) refused(response, about.commit);
+      if (response.status != 200 && response.status != 206 && response.status != 416)
+        refused(response, about.commit);
       download.finish();
     } catch (const NetworkFault& fault) {
       // A poor connection may break any number of times, so long as each gets further.
@@ -114,7 +117,8 @@ void HubClient::download(std::string_view file, const HubFile& about, PartialFil
 }
 
 std::string HubClient::url_of(const std::string& revision, std::string_view file) const {
-  return concat(options_.endpoint, '/', model_, "/resolve/", url_encoded(revision), '/', url_encoded(file, "/"));
+  return concat(options_.endpoint, '/', model_, "/resolve/", url_encoded(revision), '/',
+                url_encoded(file, "/"));
 }
 
 HubAnswer HubClient::answer_in(const HttpResponse& response, const std::string& revision) const {
@@ -124,7 +128,8 @@ HubAnswer HubClient::answer_in(const HttpResponse& response, const std::string& 
   if (missing && (code.empty() || !response.headers.contains("x-repo-commit"))) return {};
 
   const std::string commit = response.header("x-repo-commit");
-  if (!is_commit_hash(commit) || (is_commit_hash(revision) && commit != revision)) not_a_hub("commit", commit);
+  if (!is_commit_hash(commit) || (is_commit_hash(revision) && commit != revision))
+    not_a_hub("commit", commit);
   if (missing) return {.commit = commit};
 
   const std::string blob = blob_name(response);
@@ -144,19 +149,24 @@ void HubClient::refused(const HttpResponse& response, const std::string& revisio
   }
   const std::string code = response.header("x-error-code");
   const std::string said = concat(" (", status_of(response), "); ");
-  const char* token_advice = http_.has_token() ? "check that your token (HF_TOKEN, or the saved one) is valid and may read it"
-                                               : "set HF_TOKEN to a token that may read it";
+  const char* token_advice =
+      http_.has_token() ? "check that your token (HF_TOKEN, or the saved one) is valid and may read it"
+                        : "set HF_TOKEN to a token that may read it";
   if (code == "RevisionNotFound") {
     fail("it has no revision \"", revision, '"', said, "name one of its branches, tags or commits");
   }
-  if (code == "GatedRepo") fail("the model is gated", said, "accept its terms on its page, and ", token_advice);
-  if (status == 407) fail("the proxy wants a password", said, "put it in the proxy's variable, as user:password@host");
+  if (code == "GatedRepo")
+    fail("the model is gated", said, "accept its terms on its page, and ", token_advice);
+  if (status == 407)
+    fail("the proxy wants a password", said, "put it in the proxy's variable, as user:password@host");
   // The hub answers alike for a private model and for none, so as not to give away which exist.
   if (!has_answered_ && (status == 401 || status == 403 || code == "RepoNotFound")) {
     fail("there is no such folder, and ", hub, " has no such model or keeps it private", said,
-         "check the name, which has the form \"openai-community/gpt2\"; if the model is private, ", token_advice);
+         "check the name, which has the form \"openai-community/gpt2\"; if the model is private, ",
+         token_advice);
   }
-  fail("the server refused", said, "check HF_ENDPOINT and your proxy; if the file is private, ", token_advice);
+  fail("the server refused", said, "check HF_ENDPOINT and your proxy; if the file is private, ",
+       token_advice);
 }
 
 double HubClient::seconds_before_retry(int failures, const NetworkFault& fault) const {

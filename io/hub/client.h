@@ -27,7 +27,8 @@ class HubClient {
   bool has_answered() const { return has_answered_; }
 
   /// `seconds_at_most` covers all attempts, and is for a caller that can do without the answer.
-  HubAnswer ask(const std::string& revision, std::string_view file, std::optional<double> seconds_at_most = {});
+  HubAnswer ask(const std::string& revision, std::string_view file,
+                std::optional<double> seconds_at_most = {});
   void download(std::string_view file, const HubFile& about, PartialFile& partial);
 
  private:

@@ -11,7 +11,8 @@ constexpr int64_t kMegabyte = 1'000'000;
 int64_t megabytes(int64_t bytes) { return bytes / kMegabyte + (bytes % kMegabyte == 0 ? 0 : 1); }
 
 NetworkFault wrong_bytes(std::string_view what_was_sent, int64_t size) {
-  return {NetworkFault::Kind::passing, concat("the server sent ", what_was_sent, " for a file of ", size, " bytes")};
+  return {NetworkFault::Kind::passing,
+          concat("the server sent ", what_was_sent, " for a file of ", size, " bytes")};
 }
 
 }  // namespace

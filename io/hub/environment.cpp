@@ -80,7 +80,8 @@ std::string variable(const char* name) {
 }
 
 io::HubOptions with_environment(io::HubOptions options) {
-  if (options.cache_folder.empty()) options.cache_folder = first_set({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
+  if (options.cache_folder.empty())
+    options.cache_folder = first_set({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
   if (options.cache_folder.empty()) options.cache_folder = hugging_face_home() + "/hub";
   options.cache_folder = with_home(options.cache_folder);
 
@@ -101,7 +102,9 @@ std::string find_token(const io::HubOptions& options) {
     if (token.empty()) token = trimmed(saved_token());
   }
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
-    fail("the token has a space, a line break or a byte that is not ASCII in it; set HF_TOKEN to the token alone");
+    fail(
+        "the token has a space, a line break or a byte that is not ASCII in it; set HF_TOKEN to the token "
+        "alone");
   }
   return token;
 }
@@ -119,7 +122,8 @@ Authorities find_authorities() {
   // Tools disagree on which variable comes first, so all of them count.
   Authorities authorities;
   std::set<std::string> seen;
-  for (const std::string_view name : {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+  for (const std::string_view name :
+       {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
     const std::string path = variable(std::string(name).c_str());
     if (path.empty() || !seen.insert(path).second) continue;
     if (std::error_code error; name == "SSL_CERT_DIR" || std::filesystem::is_directory(path, error)) {

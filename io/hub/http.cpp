@@ -38,7 +38,8 @@ HttpResponse response_of(CURL* curl) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   HttpResponse response{.status = static_cast<int>(status)};
-  for (curl_header* header = nullptr; (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr;) {
+  for (curl_header* header = nullptr;
+       (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr;) {
     response.headers.emplace(lower_case(header->name), header->value);
   }
   char* location = nullptr;
@@ -104,14 +105,16 @@ std::string origin_of(const std::string& url) {
   if (scheme != "http" && scheme != "https") {
     fail('"', printable(url), "\" is not an https:// or http:// address; check HF_ENDPOINT");
   }
-  return concat(scheme, "://", part_of(parsed.get(), CURLUPART_HOST), ':', part_of(parsed.get(), CURLUPART_PORT));
+  return concat(scheme, "://", part_of(parsed.get(), CURLUPART_HOST), ':',
+                part_of(parsed.get(), CURLUPART_PORT));
 }
 
 std::string url_encoded(std::string_view text, std::string_view kept) {
   std::string encoded;
   for (const char c : text) {
     const std::unique_ptr<char, void (*)(void*)> escaped(curl_easy_escape(nullptr, &c, 1), curl_free);
-    encoded += kept.find(c) == std::string_view::npos ? std::string_view(escaped.get()) : std::string_view(&c, 1);
+    encoded +=
+        kept.find(c) == std::string_view::npos ? std::string_view(escaped.get()) : std::string_view(&c, 1);
   }
   return encoded;
 }
@@ -127,7 +130,8 @@ HttpResponse HttpClient::head(const std::string& url, double seconds_at_most) {
   return perform(url, nullptr);
 }
 
-HttpResponse HttpClient::get(const std::string& url, int64_t offset, double seconds_stalled, HttpReceiver& receiver) {
+HttpResponse HttpClient::get(const std::string& url, int64_t offset, double seconds_stalled,
+                             HttpReceiver& receiver) {
   curl_easy_reset(curl_.get());
   if (offset > 0) curl_easy_setopt(curl_.get(), CURLOPT_RANGE, concat(offset, '-').c_str());
   curl_easy_setopt(curl_.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -185,8 +189,9 @@ HttpResponse HttpClient::perform(const std::string& url, HttpReceiver* receiver)
 
   if (delivery.error) std::rethrow_exception(delivery.error);
   if (code != CURLE_OK) {
-    throw NetworkFault(kind_of(code),
-                       concat(origin, ": ", printable(cause[0] != '\0' ? cause.data() : curl_easy_strerror(code))));
+    throw NetworkFault(
+        kind_of(code),
+        concat(origin, ": ", printable(cause[0] != '\0' ? cause.data() : curl_easy_strerror(code))));
   }
   return response_of(curl);
 }

@@ -19,7 +19,8 @@ void check_file_name(const std::string& model, std::string_view file) {
 
 }  // namespace
 
-ModelFiles::ModelFiles(const FilePath& name_or_folder, const HubOptions& options) : name_(name_or_folder.string()) {
+ModelFiles::ModelFiles(const FilePath& name_or_folder, const HubOptions& options)
+    : name_(name_or_folder.string()) {
   std::error_code error;
   if (fs::is_directory(name_, error)) return;
   const bool may_be_on_hub = detail::is_model_name(name_);
@@ -28,8 +29,9 @@ ModelFiles::ModelFiles(const FilePath& name_or_folder, const HubOptions& options
     fail("hub: \"", name_, "\" is a file; name the folder that holds the model's files");
   }
   if (!may_be_on_hub) {
-    fail("hub: there is no folder \"", name_,
-         R"(", and that cannot be the name of a model; name a folder, or a model such as "openai-community/gpt2")");
+    fail(
+        "hub: there is no folder \"", name_,
+        R"(", and that cannot be the name of a model; name a folder, or a model such as "openai-community/gpt2")");
   }
   remote_ = std::make_shared<detail::RemoteModel>(name_, options);
 }
@@ -37,7 +39,8 @@ ModelFiles::ModelFiles(const FilePath& name_or_folder, const HubOptions& options
 std::string ModelFiles::path(std::string_view file) const {
   check_file_name(name_, file);
   if (auto found = remote_ ? remote_->locate(file, /*required=*/true) : find(file)) return *found;
-  fail("hub: the folder \"", name_, "\" has no file \"", file, "\"; name a folder that holds the model's files");
+  fail("hub: the folder \"", name_, "\" has no file \"", file,
+       "\"; name a folder that holds the model's files");
 }
 
 std::optional<std::string> ModelFiles::find(std::string_view file) const {

@@ -26,11 +26,13 @@ bool is_model_name(std::string_view text) {
 }
 
 bool is_commit_hash(std::string_view text) {
-  return text.size() == 40 && std::ranges::all_of(text, [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); });
+  return text.size() == 40 &&
+         std::ranges::all_of(text, [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); });
 }
 
 bool is_blob_name(std::string_view text) {
-  return !text.empty() && text.size() <= 128 && std::ranges::all_of(text, [](char c) { return is_word(c) || c == '-'; });
+  return !text.empty() && text.size() <= 128 &&
+         std::ranges::all_of(text, [](char c) { return is_word(c) || c == '-'; });
 }
 
 bool is_inner_path(std::string_view text) {

@@ -15,7 +15,8 @@ const char* advice_on(const NetworkFault& fault) {
   if (fault.kind == NetworkFault::Kind::untrusted) {
     return "if your network inspects TLS, set SSL_CERT_FILE to a file with its authority's certificate";
   }
-  return "check your network, HTTPS_PROXY and HF_ENDPOINT and run again, which resumes any download, or name a "
+  return "check your network, HTTPS_PROXY and HF_ENDPOINT and run again, which resumes any download, or name "
+         "a "
          "folder that holds the model's files";
 }
 
@@ -24,7 +25,8 @@ const char* advice_on(const NetworkFault& fault) {
 RemoteModel::RemoteModel(std::string name, const io::HubOptions& options)
     : name_(std::move(name)), options_(with_environment(options)), cache_(options_.cache_folder, name_) {
   if (!is_inner_path(options_.revision)) {
-    fail("hub: \"", printable(options_.revision), "\" cannot be a revision; name a branch, a tag or a commit");
+    fail("hub: \"", printable(options_.revision),
+         "\" cannot be a revision; name a branch, a tag or a commit");
   }
   if (options_.retries < 0 || !(options_.seconds_before_retry >= 0)) {
     fail("hub: retries is ", options_.retries, " and seconds_before_retry is ", options_.seconds_before_retry,
@@ -42,8 +44,8 @@ std::optional<std::string> RemoteModel::locate(std::string_view file, bool requi
     if (path && std::exchange(ref_is_behind_, false)) cache_.set_commit_of(options_.revision, commit_);
     return path;
   } catch (const NetworkFault& fault) {
-    throw io::HubUnavailable(
-        concat(complaint, "it is not cached, and the download failed (", fault.what(), "); ", advice_on(fault)));
+    throw io::HubUnavailable(concat(complaint, "it is not cached, and the download failed (", fault.what(),
+                                    "); ", advice_on(fault)));
   } catch (const io::HubUnavailable& error) {
     throw io::HubUnavailable(complaint + error.what());
   } catch (const Error& error) {
@@ -64,7 +66,9 @@ void RemoteModel::start_from_cache(std::string_view file) {
   std::string newest;
   try {
     // A mirror names the commit only for a file that is there.
-    newest = client().ask(revision, cache_.find(commit_, file) ? file : "config.json", kSecondsToCheckBranch).commit;
+    newest = client()
+                 .ask(revision, cache_.find(commit_, file) ? file : "config.json", kSecondsToCheckBranch)
+                 .commit;
   } catch (const Error&) {
     newest = commit_;
   }
@@ -84,22 +88,24 @@ std::optional<std::string> RemoteModel::fetch(std::string_view file, bool requir
     return std::nullopt;
   }
   if (options_.offline) {
-    throw io::HubUnavailable(concat("it is not in the cache, \"", options_.cache_folder,
-                                    "\", and downloads are switched off; run once without HF_HUB_OFFLINE or the "
-                                    "offline option, or name a folder that holds the model's files"));
+    throw io::HubUnavailable(
+        concat("it is not in the cache, \"", options_.cache_folder,
+               "\", and downloads are switched off; run once without HF_HUB_OFFLINE or the "
+               "offline option, or name a folder that holds the model's files"));
   }
 
   const bool may_be_offline = !client_ || !client_->has_answered();
-  const std::optional<HubAnswer> answer = can_do_without && may_be_offline
-                                              ? ask_briefly(file)
-                                              : client().ask(commit_.empty() ? options_.revision : commit_, file);
+  const std::optional<HubAnswer> answer =
+      can_do_without && may_be_offline ? ask_briefly(file)
+                                       : client().ask(commit_.empty() ? options_.revision : commit_, file);
   if (!answer) return std::nullopt;
   if (commit_.empty()) {
     commit_ = answer->commit;
     ref_is_behind_ = !commit_.empty();
   }
   if (answer->file) {
-    return cache_.add(file, *answer->file, [&](PartialFile& partial) { client().download(file, *answer->file, partial); });
+    return cache_.add(file, *answer->file,
+                      [&](PartialFile& partial) { client().download(file, *answer->file, partial); });
   }
   if (!answer->commit.empty()) {
     cache_.set_absent(commit_, file);
@@ -115,8 +121,8 @@ std::optional<HubAnswer> RemoteModel::ask_briefly(std::string_view file) {
     return client().ask(commit_, file, kSecondsForOptionalFile);
   } catch (const Error& error) {
     out_of_reach_ = true;
-    const std::string warning =
-        concat("hub: using only the cached files of \"", name_, "\", since asking for ", file, " failed: ", error.what());
+    const std::string warning = concat("hub: using only the cached files of \"", name_,
+                                       "\", since asking for ", file, " failed: ", error.what());
     std::fprintf(stderr, "%s\n", warning.c_str());
     return std::nullopt;
   }

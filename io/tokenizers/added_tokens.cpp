@@ -26,7 +26,8 @@ std::string_view without_trailing_space(std::string_view text) {
 }
 
 size_t skip_space(std::string_view text, size_t position) {
-  for (size_t next = position; next < text.size() && is_white_space(read_character(text, next));) position = next;
+  for (size_t next = position; next < text.size() && is_white_space(read_character(text, next));)
+    position = next;
   return position;
 }
 

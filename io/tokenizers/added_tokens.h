@@ -2,8 +2,9 @@
 
 #include <weft/core/function_ref.h>
 
-#include <bitset>
 #include <boost/unordered/unordered_flat_map.hpp>
+
+#include <bitset>
 #include <cstdint>
 #include <string>
 #include <string_view>

@@ -2,8 +2,9 @@
 #include <weft/io/tokenizers/byte_alphabet.h>
 #include <weft/io/tokenizers/byte_pairs.h>
 
-#include <algorithm>
 #include <boost/container/small_vector.hpp>
+
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <queue>

@@ -2,8 +2,9 @@
 
 #include <weft/io/tokenizers/vocabulary.h>
 
-#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
+
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,8 +20,8 @@ using Merge = std::pair<std::string, std::string>;
 /// From a line of merges.txt: two tokens with a space between them.
 Merge parse_merge(std::string_view line);
 
-/// GPT-2's model (Sennrich et al., 2016, on bytes): starts from a word's bytes, and joins the neighbours whose
-/// merge was learned earliest until no merge applies.
+/// GPT-2's model (Sennrich et al., 2016, on bytes): starts from a word's bytes, and joins the neighbours
+/// whose merge was learned earliest until no merge applies.
 class BytePairs {
  public:
   struct Options {

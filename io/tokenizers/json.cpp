@@ -15,7 +15,8 @@ constexpr int64_t kLargestFile = int64_t{1} << 28;
 constexpr size_t kDeepestNesting = 32;
 
 [[noreturn]] void fail_on_type(const Json& value, std::string_view key, std::string_view wanted) {
-  fail('"', key, "\" should be ", wanted, ", not ", value.is_primitive() ? value.dump() : concat("an ", value.type_name()));
+  fail('"', key, "\" should be ", wanted, ", not ",
+       value.is_primitive() ? value.dump() : concat("an ", value.type_name()));
 }
 
 Merge to_merge(const Json& value) {
@@ -30,7 +31,8 @@ Merge to_merge(const Json& value) {
 class TreeBuilder {
  public:
   /// With a vocabulary alone, the file is that vocabulary. With merges too, both are members of "model".
-  TreeBuilder(Vocabulary* vocabulary, std::vector<Merge>* merges) : vocabulary_(vocabulary), merges_(merges) {}
+  TreeBuilder(Vocabulary* vocabulary, std::vector<Merge>* merges)
+      : vocabulary_(vocabulary), merges_(merges) {}
 
   Json root;
 
@@ -46,7 +48,8 @@ class TreeBuilder {
     return true;
   }
   bool start_object(size_t) {
-    const bool is_vocabulary = merges_ != nullptr ? at_model_member("vocab") : vocabulary_ != nullptr && open_.empty();
+    const bool is_vocabulary =
+        merges_ != nullptr ? at_model_member("vocab") : vocabulary_ != nullptr && open_.empty();
     return open(Json::object(), is_vocabulary);
   }
   bool start_array(size_t) { return open(Json::array(), merges_ != nullptr && at_model_member("merges")); }
@@ -154,7 +157,8 @@ Json read_tokenizer_json(const std::string& path, Vocabulary& vocabulary, std::v
 const Json& member(const Json& object, std::string_view key) {
   static const Json missing;
   if (object.is_null()) return missing;
-  if (!object.is_object()) fail("expected an object with \"", key, "\", but found a JSON ", object.type_name());
+  if (!object.is_object())
+    fail("expected an object with \"", key, "\", but found a JSON ", object.type_name());
   const auto found = object.find(key);
   return found == object.end() ? missing : *found;
 }

@@ -3,8 +3,9 @@
 #include <weft/io/tokenizers/byte_pairs.h>
 #include <weft/io/tokenizers/vocabulary.h>
 
-#include <cstdint>
 #include <nlohmann/json.hpp>
+
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

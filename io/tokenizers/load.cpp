@@ -17,7 +17,8 @@ Description describe(const std::string& tokenizer_json, Json config) {
   return description;
 }
 
-std::shared_ptr<const detail::TokenizerImpl> load(const std::string& name, detail::FunctionRef<Description()> read) {
+std::shared_ptr<const detail::TokenizerImpl> load(const std::string& name,
+                                                  detail::FunctionRef<Description()> read) {
   return detail::naming_file("Tokenizer: cannot load", name, [&] {
     Description description = read();
     settle_settings(description);

@@ -21,7 +21,8 @@ int combining_class(int32_t character) {
 
 /// utf8proc_decompose would do this too, but takes quadratic time to order a long run of marks.
 void decompose(Characters& text, bool by_compatibility) {
-  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (by_compatibility ? UTF8PROC_COMPAT : 0));
+  const auto options =
+      static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (by_compatibility ? UTF8PROC_COMPAT : 0));
   Characters result;
   result.reserve(text.size());
   std::array<int32_t, 18> parts{};  // U+FDFA has the longest decomposition, and Unicode promises none longer.
@@ -107,33 +108,21 @@ void apply(Normalization step, Characters& text) {
   using enum Normalization;
   switch (step) {
     case nfd:
-    case nfkd:
-      decompose(text, step == nfkd);
-      return;
+    case nfkd: decompose(text, step == nfkd); return;
     case nfc:
     case nfkc:
       decompose(text, step == nfkc);
       compose(text);
       return;
-    case lowercase:
-      to_lower_case(text);
-      return;
-    case drop_marks:
-      std::erase_if(text, is_mark);
-      return;
-    case drop_nonspacing_marks:
-      std::erase_if(text, is_nonspacing_mark);
-      return;
+    case lowercase: to_lower_case(text); return;
+    case drop_marks: std::erase_if(text, is_mark); return;
+    case drop_nonspacing_marks: std::erase_if(text, is_nonspacing_mark); return;
     case clean:
       std::erase_if(text, is_unwanted);
       std::ranges::replace_if(text, is_white_space, ' ');
       return;
-    case space_ideographs:
-      surround_ideographs(text);
-      return;
-    case strip_left:
-      text.erase(text.begin(), std::ranges::find_if_not(text, is_white_space));
-      return;
+    case space_ideographs: surround_ideographs(text); return;
+    case strip_left: text.erase(text.begin(), std::ranges::find_if_not(text, is_white_space)); return;
     case strip_right:
       while (!text.empty() && is_white_space(text.back())) text.pop_back();
       return;

@@ -47,8 +47,9 @@ TokenBatch Tokenizer::pad(std::span<const Encoding> encodings, const PadOptions&
   for (const Encoding& encoding : encodings) {
     const int64_t padding = length - std::ssize(encoding.ids);
     if (padding > 0 && !pad_id) {
-      fail("Tokenizer: this tokenizer has no padding token; choose one with PadOptions::id, such as "
-           "special_ids().eos");
+      fail(
+          "Tokenizer: this tokenizer has no padding token; choose one with PadOptions::id, such as "
+          "special_ids().eos");
     }
     const int64_t start = row_start + (on_left ? padding : 0);
     std::ranges::copy(encoding.ids, ids.begin() + start);

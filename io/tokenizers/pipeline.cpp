@@ -26,9 +26,12 @@ std::vector<const Json*> flatten(const Json& stage, std::string_view key) {
 
 void append_normalizer(const Json& stage, Normalizer& steps) {
   using enum Normalization;
-  static const std::map<std::string, Normalization> plain{{"NFC", nfc},   {"NFD", nfd},
-                                                          {"NFKC", nfkc}, {"NFKD", nfkd},
-                                                          {"Lowercase", lowercase}, {"StripAccents", drop_marks}};
+  static const std::map<std::string, Normalization> plain{{"NFC", nfc},
+                                                          {"NFD", nfd},
+                                                          {"NFKC", nfkc},
+                                                          {"NFKD", nfkd},
+                                                          {"Lowercase", lowercase},
+                                                          {"StripAccents", drop_marks}};
   const std::string type = text_member(stage, "type");
   if (plain.contains(type)) {
     steps.push_back(plain.at(type));
@@ -58,7 +61,8 @@ Splitter to_splitter(const Json& stage) {
     return splitter;
   }
   if (type != "Split") {
-    refuse("pre-tokenizer", type, "BertPreTokenizer, ByteLevel, Whitespace, WhitespaceSplit, Digits and Split");
+    refuse("pre-tokenizer", type,
+           "BertPreTokenizer, ByteLevel, Whitespace, WhitespaceSplit, Digits and Split");
   }
   const std::string pattern = text_member(member(stage, "pattern"), "Regex");
   if (pattern.empty()) refuse("Split pattern", member(stage, "pattern").dump(), "Regex");
@@ -84,7 +88,8 @@ std::string type_of_model(const Json& model) {
 
 /// `BytePairs` turns words into bytes itself, so "ByteLevel" must come last, and for it alone.
 void check_byte_level(const std::vector<const Json*>& splitters, bool wanted) {
-  const auto found = std::ranges::find(splitters, "ByteLevel", [](const Json* stage) { return text_member(*stage, "type"); });
+  const auto found = std::ranges::find(splitters, "ByteLevel",
+                                       [](const Json* stage) { return text_member(*stage, "type"); });
   if (wanted && splitters.end() - found != 1) {
     refuse("tokenizer model", "BPE", "it only on bytes, with ByteLevel as the last pre-tokenizer");
   }
@@ -104,7 +109,8 @@ WordPiece to_word_piece(const Json& model, const Tokens& tokens) {
 }
 
 BytePairs to_byte_pairs(const Json& model, const Description& description) {
-  for (const std::string_view key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback"}) {
+  for (const std::string_view key :
+       {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback"}) {
     const Json& value = member(model, key);
     const bool off = value.is_null() || value == 0 || value == false || value == "";
     if (!off) refuse("BPE option", key, "byte-level BPE without it");
@@ -204,8 +210,8 @@ void apply_config(const Json& config, TokenizerImpl& impl) {
   }
   impl.truncation_side = to_side(config, "truncation_side");
   impl.padding_side = to_side(config, "padding_side");
-  impl.closes_up_punctuation =
-      std::holds_alternative<WordPiece>(impl.model) && flag_member(config, "clean_up_tokenization_spaces", false);
+  impl.closes_up_punctuation = std::holds_alternative<WordPiece>(impl.model) &&
+                               flag_member(config, "clean_up_tokenization_spaces", false);
 }
 
 }  // namespace

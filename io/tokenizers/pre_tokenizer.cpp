@@ -32,8 +32,8 @@ Splitter Splitter::bert() {
 }
 
 Splitter Splitter::gpt2() {
-  return {.pattern = Regex(
-              from_oniguruma(R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)"))};
+  return {.pattern = Regex(from_oniguruma(
+              R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)"))};
 }
 
 Splitter Splitter::words_and_signs() {
@@ -43,7 +43,9 @@ Splitter Splitter::words_and_signs() {
 
 Splitter Splitter::at_white_space() { return {.pattern = Regex(R"(\P{White_Space}+)"), .keeps_gaps = false}; }
 
-Splitter Splitter::digits(bool one_by_one) { return {.pattern = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}+)")}; }
+Splitter Splitter::digits(bool one_by_one) {
+  return {.pattern = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}+)")};
+}
 
 std::vector<std::string> split_into_words(std::string_view text, const PreTokenizer& pre_tokenizer) {
   std::vector<std::string> words{std::string(text)};

@@ -41,10 +41,11 @@ void Regex::for_each_match(std::string_view text, FunctionRef<void(size_t, size_
 
   for (size_t position = 0; position < text.size();) {
     // Checking the UTF-8 again for each match would take quadratic time.
-    const int result =
-        pcre2_match(code_.get(), units_of(text), text.size(), position, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
+    const int result = pcre2_match(code_.get(), units_of(text), text.size(), position, PCRE2_NO_UTF_CHECK,
+                                   match.get(), nullptr);
     if (result == PCRE2_ERROR_NOMATCH) return;
-    if (result < 0) fail("Tokenizer: cannot split the text into words: ", message_of(result), "; use shorter texts");
+    if (result < 0)
+      fail("Tokenizer: cannot split the text into words: ", message_of(result), "; use shorter texts");
     visit(bounds[0], bounds[1]);
     position = bounds[1];
     if (bounds[0] == bounds[1] && position < text.size()) read_character(text, position);

@@ -79,7 +79,8 @@ void fill_roles_by_convention(Json& config, const std::map<int32_t, AddedToken>&
 }
 
 /// Makes one setting of the config and one of a stage agree. The config's prevails if `prevails`.
-void agree(Json& config, std::string_view config_key, Json& stage, std::string_view stage_key, bool prevails) {
+void agree(Json& config, std::string_view config_key, Json& stage, std::string_view stage_key,
+           bool prevails) {
   if (prevails && !member(config, config_key).is_null()) {
     stage[stage_key] = flag_member(config, config_key, false);
   } else if (stage.contains(stage_key)) {

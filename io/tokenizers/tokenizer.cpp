@@ -76,7 +76,9 @@ std::string Tokenizer::decode(const Tensor& ids, const DecodeOptions& options) c
   return decode(narrow, options);
 }
 
-std::optional<int32_t> Tokenizer::token_to_id(std::string_view token) const { return impl_->tokens.id_of(token); }
+std::optional<int32_t> Tokenizer::token_to_id(std::string_view token) const {
+  return impl_->tokens.id_of(token);
+}
 
 const std::string& Tokenizer::id_to_token(int32_t id) const {
   if (const std::string* token = impl_->tokens.of_model.token_of(id)) return *token;

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
+
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>

@@ -38,8 +38,8 @@ const KnownClass& class_of(const io::ModelFiles& files, const Json& config) {
   for (const KnownClass& known : kKnownClasses) {
     if (name == known.name || name == concat(known.name, "Fast") || name == known.model_type) return known;
   }
-  fail("it has no tokenizer.json, and vocabulary files are read only for BERT, GPT-2 and Whisper, not for \"", name,
-       "\"; if it is WordPiece or byte-level BPE, save it again with transformers, which writes one");
+  fail("it has no tokenizer.json, and vocabulary files are read only for BERT, GPT-2 and Whisper, not for \"",
+       name, "\"; if it is WordPiece or byte-level BPE, save it again with transformers, which writes one");
 }
 
 /// Without white space at their ends, or blank lines at the end of the file.
@@ -73,7 +73,8 @@ struct Piece {
   int type_id = 0;
 };
 
-Json template_processing(const Tokens& tokens, const std::vector<Piece>& single, const std::vector<Piece>& pair) {
+Json template_processing(const Tokens& tokens, const std::vector<Piece>& single,
+                         const std::vector<Piece>& pair) {
   Json stage{{"type", "TemplateProcessing"}, {"special_tokens", Json::object()}};
   const auto write = [&](std::string_view key, const std::vector<Piece>& pieces) {
     for (const auto& [name, type_id] : pieces) {
@@ -124,7 +125,8 @@ void describe_bert(const io::ModelFiles& files, Description& description) {
 
 Json gpt2_frames(const Json& config, const Tokens& tokens) {
   std::vector<Piece> single{{"$A"}};
-  if (flag_member(config, "add_bos_token", false)) single.insert(single.begin(), {text_member(config, "bos_token")});
+  if (flag_member(config, "add_bos_token", false))
+    single.insert(single.begin(), {text_member(config, "bos_token")});
   if (flag_member(config, "add_eos_token", false)) single.push_back({text_member(config, "eos_token")});
   std::vector<Piece> pair = single;
   for (const Piece& piece : single) pair.push_back({piece.name == "$A" ? "$B" : piece.name, 1});
@@ -134,7 +136,8 @@ Json gpt2_frames(const Json& config, const Tokens& tokens) {
 Json whisper_frames(const Json& config, const Tokens& tokens) {
   for (const std::string_view key : {"language", "task"}) {
     if (member(config, key).is_null()) continue;
-    fail("the setting \"", key, "\" needs a tokenizer.json; save it again with transformers, which writes one");
+    fail("the setting \"", key,
+         "\" needs a tokenizer.json; save it again with transformers, which writes one");
   }
   std::vector<Piece> single{{"<|startoftranscript|>"}};
   if (!flag_member(config, "predict_timestamps", false)) single.push_back({"<|notimestamps|>"});
@@ -150,14 +153,16 @@ void describe_byte_level(const io::ModelFiles& files, Family family, Description
   auto& [pipeline, config, tokens, merges] = description;
   tokens.of_model = read_vocab_json(files.path("vocab.json"));
   merges = read_merges(files.path("merges.txt"));
-  supply_defaults(config,
-                  R"({"bos_token": "<|endoftext|>", "eos_token": "<|endoftext|>", "unk_token": "<|endoftext|>"})");
+  supply_defaults(
+      config,
+      R"({"bos_token": "<|endoftext|>", "eos_token": "<|endoftext|>", "unk_token": "<|endoftext|>"})");
   pipeline = Json::parse(R"({
     "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true},
     "model": {"type": "BPE"},
     "decoder": {"type": "ByteLevel", "add_prefix_space": true, "trim_offsets": true}})");
   settle_added_tokens(description);
-  pipeline["post_processor"] = family == Family::whisper ? whisper_frames(config, tokens) : gpt2_frames(config, tokens);
+  pipeline["post_processor"] =
+      family == Family::whisper ? whisper_frames(config, tokens) : gpt2_frames(config, tokens);
 }
 
 }  // namespace

@@ -123,8 +123,8 @@ std::vector<float> checked_samples(const io::Audio& audio) {
   detail::require_floating(kName, "samples", audio.samples);
   if (audio.samples.rank() != 1 || audio.sample_rate != kWhisperSampleRate) {
     fail(kName, ": got samples of shape ", audio.samples.shape(), " at ", audio.sample_rate,
-         " Hz but needs [frames] at ", kWhisperSampleRate, " Hz; use io::load_audio(path, {.sample_rate = ",
-         kWhisperSampleRate, "}), or io::resample");
+         " Hz but needs [frames] at ", kWhisperSampleRate,
+         " Hz; use io::load_audio(path, {.sample_rate = ", kWhisperSampleRate, "}), or io::resample");
   }
   std::vector<float> samples = audio.samples.to_vector<float>();
   if (!std::ranges::all_of(samples, [](float sample) { return std::isfinite(sample); })) {

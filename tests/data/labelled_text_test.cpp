@@ -56,7 +56,8 @@ TEST_F(ReadLabelledText, NumbersLabelsAsTheTrainingFileDid) {
   const io::LabelledTextOptions options{.classes = {"sport", "art", "news"}};
 
   EXPECT_THAT(read("a long text,news\nanother text,sport\n", options).labels, ElementsAre(2, 0));
-  EXPECT_ERROR(read("text,label\na,art\nb,food\n", options), file.string(), "line 3", "\"food\"", "\"sport\"");
+  EXPECT_ERROR(read("text,label\na,art\nb,food\n", options), file.string(), "line 3", "\"food\"",
+               "\"sport\"");
   EXPECT_ERROR(read("a,1\n", {.classes = {"1", "1.0"}}), "twice");
 }
 

@@ -18,7 +18,8 @@ using Cells = std::vector<std::vector<std::string>>;
 
 class ReadTable : public test::InTemporaryFolder {
  protected:
-  io::Table read(std::string_view bytes, const io::TableOptions& options = {.likely_names = {"text", "label"}}) {
+  io::Table read(std::string_view bytes,
+                 const io::TableOptions& options = {.likely_names = {"text", "label"}}) {
     write(bytes);
     return io::read_table(file, options);
   }
@@ -26,7 +27,8 @@ class ReadTable : public test::InTemporaryFolder {
   static Cells cells_of(const io::Table& table) {
     Cells cells(table.rows());
     for (int64_t row = 0; row < table.rows(); ++row) {
-      for (int64_t column = 0; column < table.columns(); ++column) cells[row].push_back(table.at(row, column));
+      for (int64_t column = 0; column < table.columns(); ++column)
+        cells[row].push_back(table.at(row, column));
     }
     return cells;
   }

@@ -44,7 +44,8 @@ TEST_F(Collectives, ReduceEveryDtype) {
     for (const Reduce reduce : kReductions) {
       SCOPED_TRACE(detail::concat(dtype, ", reduction ", static_cast<int>(reduce)));
       const Tensor expected = reduce_ranks(all, reduce);
-      EXPECT_TRUE(always_gives([&](In x) { return all_reduce(x[0], group, reduce); }, {all[rank]}, IsClose(expected)));
+      EXPECT_TRUE(always_gives([&](In x) { return all_reduce(x[0], group, reduce); }, {all[rank]},
+                               IsClose(expected)));
       EXPECT_TRUE(always_gives([&](In x) { return reduce_scatter(x[0], group, reduce); }, {all[rank]},
                                IsClose(own_rows(expected))));
     }
@@ -54,7 +55,8 @@ TEST_F(Collectives, ReduceEveryDtype) {
 TEST_F(Collectives, MoveEveryDtype) {
   for (const DType dtype : kAllDTypes) {
     const Tensor all = Inputs().integers(for_all({2, 3}), 0, dtype == bool_ ? 2 : 100, dtype);
-    EXPECT_TRUE(always_gives([&](In x) { return all_gather(x[0], group); }, {all[rank]}, IsExactly(flatten(all, 0, 1))));
+    EXPECT_TRUE(always_gives([&](In x) { return all_gather(x[0], group); }, {all[rank]},
+                             IsExactly(flatten(all, 0, 1))));
     EXPECT_TRUE(always_gives([&](In x) { return broadcast(x[0], group, ranks - 1); }, {all[rank]},
                              IsExactly(all[ranks - 1])));
   }
@@ -64,8 +66,8 @@ TEST_F(Collectives, TakeScalarsEmptyTensorsAndViews) {
   const Tensor all = counting(for_all({2, 3}));
   EXPECT_TRUE(always_gives([&](In x) { return all_gather(x[0], group); }, {full({}, rank, i32)},
                            IsExactly(counting({ranks}, i32))));
-  EXPECT_TRUE(always_gives([&](In x) { return all_gather(all_reduce(x[0] + 1, group), group); }, {zeros({0, 2})},
-                           HasType(f32, {0, 2})));
+  EXPECT_TRUE(always_gives([&](In x) { return all_gather(all_reduce(x[0] + 1, group), group); },
+                           {zeros({0, 2})}, HasType(f32, {0, 2})));
   EXPECT_TRUE(always_gives([&](In x) { return all_reduce(transpose(x[0] * 1), group); }, {all[rank]},
                            IsExactly(transpose(sum(all, 0)))));
   EXPECT_TRUE(always_gives([&](In x) { return all_reduce((x[0] * 1)[1], group); }, {all[rank]},
@@ -74,7 +76,8 @@ TEST_F(Collectives, TakeScalarsEmptyTensorsAndViews) {
     const Tensor doubled = 2 * x[0];
     return all_reduce(all_reduce(doubled, group), group) - doubled;
   };
-  EXPECT_TRUE(always_gives(reads_its_input_again, {all[rank]}, IsExactly(2 * ranks * sum(all, 0) - 2 * all[rank])));
+  EXPECT_TRUE(
+      always_gives(reads_its_input_again, {all[rank]}, IsExactly(2 * ranks * sum(all, 0) - 2 * all[rank])));
 }
 
 TEST_F(Collectives, CrossSeveralSegments) {
@@ -109,14 +112,16 @@ TEST_F(Collectives, HaveTheGradientsOfTheSumOfAllRanksLosses) {
     Expression on_ranks;
     std::function<Tensor(const Tensor& all, int rank)> alone;
   };
-  std::vector<Case> cases{
-      {[&](In x) { return broadcast(x[0], group, ranks - 1); }, [&](const Tensor& all, int) { return all[-1]; }},
-      {[&](In x) { return all_gather(x[0], group); }, [&](const Tensor& all, int) { return flatten(all, 0, 1); }}};
+  std::vector<Case> cases{{[&](In x) { return broadcast(x[0], group, ranks - 1); },
+                           [&](const Tensor& all, int) { return all[-1]; }},
+                          {[&](In x) { return all_gather(x[0], group); },
+                           [&](const Tensor& all, int) { return flatten(all, 0, 1); }}};
   for (const Reduce reduce : kReductions) {
     cases.push_back({[&, reduce](In x) { return all_reduce(x[0], group, reduce); },
                      [reduce](const Tensor& all, int) { return reduce_ranks(all, reduce); }});
-    cases.push_back({[&, reduce](In x) { return reduce_scatter(x[0], group, reduce); },
-                     [reduce](const Tensor& all, int of) { return expand_dims(reduce_ranks(all, reduce)[of], 0); }});
+    cases.push_back(
+        {[&, reduce](In x) { return reduce_scatter(x[0], group, reduce); },
+         [reduce](const Tensor& all, int of) { return expand_dims(reduce_ranks(all, reduce)[of], 0); }});
   }
   const Tensor all = Inputs().integers(for_all({ranks, 5}), 0, 3, f64);  // with ties
   const auto loss = [](const Tensor& y, int of) { return sum(sin(y + of) * (1 + counting(y.shape(), f64))); };
@@ -164,7 +169,8 @@ TEST_F(Collectives, AreDifferentiatedThroughSubgraphs) {
       [&](In x) { return scan(layer, x[0], TensorList{x[1][0], x[1][1]}); },
       [&](In x) { return remat(layer)(remat(layer)(x[0], x[1][0]), x[1][1]); },
       [&](In x) {
-        return cond(x[1][0][0] < 100, [&] { return layer(layer(x[0], x[1][0]), x[1][1]); }, [&] { return x[0]; });
+        return cond(
+            x[1][0][0] < 100, [&] { return layer(layer(x[0], x[1][0]), x[1][1]); }, [&] { return x[0]; });
       }};
   Inputs source(rank);
   const TensorList inputs{source.normal({3}), source.normal({2, 3})};
@@ -176,13 +182,15 @@ TEST_F(Collectives, AreDifferentiatedThroughSubgraphs) {
   };
   const Tensor unrolled = both_gradients([&](In x) { return layer(layer(x[0], x[1][0]), x[1][1]); })(inputs);
   for (const Expression& form : forms)
-    EXPECT_TRUE(always_gives(both_gradients(form), inputs, IsClose(unrolled))) << "form " << &form - forms.data();
+    EXPECT_TRUE(always_gives(both_gradients(form), inputs, IsClose(unrolled)))
+        << "form " << &form - forms.data();
 }
 
 TEST_F(Collectives, TreatTheLanesOfAVmapAlike) {
-  const std::vector<TensorFunction> functions{
-      [&](const Tensor& x) { return all_reduce(x, group); }, [&](const Tensor& x) { return broadcast(x, group); },
-      [&](const Tensor& x) { return all_gather(x, group); }, [&](const Tensor& x) { return reduce_scatter(x, group); }};
+  const std::vector<TensorFunction> functions{[&](const Tensor& x) { return all_reduce(x, group); },
+                                              [&](const Tensor& x) { return broadcast(x, group); },
+                                              [&](const Tensor& x) { return all_gather(x, group); },
+                                              [&](const Tensor& x) { return reduce_scatter(x, group); }};
   const Tensor lanes = Inputs(rank).normal({2, 2 * ranks, 3});
   for (const TensorFunction& f : functions) {
     const Tensor expected = stack({f(lanes[0]), f(lanes[1])});
@@ -243,9 +251,11 @@ TEST_F(Collectives, RefuseBadArguments) {
 TEST(LoneGroup, AddsNoOp) {
   const Function communicating = [alone = Group()](In x) {
     barrier(alone);
-    return TensorList{reduce_scatter(all_gather(broadcast(all_reduce(exp(x[0]), alone, Reduce::mean), alone), alone), alone)};
+    return TensorList{reduce_scatter(
+        all_gather(broadcast(all_reduce(exp(x[0]), alone, Reduce::mean), alone), alone), alone)};
   };
-  EXPECT_EQ(traced_text(communicating, {ones({3})}), traced_text([](In x) { return TensorList{exp(x[0])}; }, {ones({3})}));
+  EXPECT_EQ(traced_text(communicating, {ones({3})}),
+            traced_text([](In x) { return TensorList{exp(x[0])}; }, {ones({3})}));
 }
 
 }  // namespace

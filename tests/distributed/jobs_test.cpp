@@ -38,9 +38,11 @@ class Job : public ProgramTest {
       std::exit(program());  // NOLINT(concurrency-mt-unsafe)
     }
     const auto* test = ::testing::UnitTest::GetInstance()->current_test_info();
-    return run("timeout", detail::concat("--kill-after 5 30 env -u WEFT_NUM_THREADS WEFT_TEST_JOB=1 MPIRUN='" WEFT_MPIRUN "' ",
-                                         launcher, " '", std::filesystem::canonical("/proc/self/exe").string(),
-                                         "' --gtest_catch_exceptions=0 --gtest_filter=Job.", test->name()));
+    return run(
+        "timeout",
+        detail::concat("--kill-after 5 30 env -u WEFT_NUM_THREADS WEFT_TEST_JOB=1 MPIRUN='" WEFT_MPIRUN "' ",
+                       launcher, " '", std::filesystem::canonical("/proc/self/exe").string(),
+                       "' --gtest_catch_exceptions=0 --gtest_filter=Job.", test->name()));
   }
 
   static std::string on(int ranks) { return detail::concat("'" WEFT_LAUNCH_RANKS "' --offline ", ranks); }
@@ -70,19 +72,23 @@ class Job : public ProgramTest {
 TEST_F(Job, EndsWellIfItsRanksFinishAtDifferentTimes) {
   const Finished job = launch(on(3), [&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(100 * group.rank()));
-    std::cout << detail::concat("rank ", group.rank(), " of ", group.size(), ", local ", group.local_rank(), '\n');
+    std::cout << detail::concat("rank ", group.rank(), " of ", group.size(), ", local ", group.local_rank(),
+                                '\n');
     return 0;
   });
   EXPECT_EQ(job.status, 0) << job.err;
   EXPECT_THAT(job.out, AllOf(HasSubstr("rank 0 of 3, local 0"), HasSubstr("rank 2 of 3, local 2")));
 }
 
-TEST_F(Job, EndsIfARankReturnsAFailure) { EXPECT_EQ(launch_with_mishap([] { return 7; }).status, 7); }
+TEST_F(Job, EndsIfARankReturnsAFailure) {
+  EXPECT_EQ(launch_with_mishap([] { return 7; }).status, 7);
+}
 
 TEST_F(Job, EndsIfARankReturnsEarly) {
   const Finished job = launch_with_mishap([] { return 0; });
   EXPECT_EQ(job.status, 1);
-  EXPECT_THAT(job.err, HasSubstr("rank 1 has exited with status 0, but rank 0 is at all_reduce (sum) of f32[3]"));
+  EXPECT_THAT(job.err,
+              HasSubstr("rank 1 has exited with status 0, but rank 0 is at all_reduce (sum) of f32[3]"));
 }
 
 TEST_F(Job, EndsIfARankThrowsPastMain) {
@@ -133,8 +139,9 @@ int print_threads() {
 
 TEST_F(Job, DividesTheCoresBetweenItsRanks) {
   const int processors = processor_count();
-  EXPECT_THAT(launch(on(2), print_threads).out,
-              HasSubstr(detail::concat(std::max(processors / 2, 1), " threads on ", processors, " processors")));
+  EXPECT_THAT(
+      launch(on(2), print_threads).out,
+      HasSubstr(detail::concat(std::max(processors / 2, 1), " threads on ", processors, " processors")));
 }
 
 TEST_F(Job, KeepsAChosenThreadCountAndLiftsOnlyABindingThatWasNotChosen) {
@@ -147,7 +154,8 @@ TEST_F(Job, KeepsAChosenThreadCountAndLiftsOnlyABindingThatWasNotChosen) {
   const Finished bound = with_options("--bind-to hwthread");
   if (bound.status != 0) GTEST_SKIP() << "cannot bind two ranks here: " << bound.err;
   EXPECT_THAT(bound.out, HasSubstr("9 threads on 1 processors"));
-  EXPECT_THAT(with_options("").out, HasSubstr(detail::concat("9 threads on ", processor_count(), " processors")));
+  EXPECT_THAT(with_options("").out,
+              HasSubstr(detail::concat("9 threads on ", processor_count(), " processors")));
 }
 
 TEST_F(Job, OfOneProcessDoesNotStartMpi) {

@@ -4,8 +4,9 @@
 
 #include <iostream>
 
-// Every rank runs every test, and finds its group as `distributed::world()`. The tests also run in one process.
-// A rank that leaves a test early, as ASSERT does, is out of step with the others from then on: use EXPECT.
+// Every rank runs every test, and finds its group as `distributed::world()`. The tests also run in one
+// process. A rank that leaves a test early, as ASSERT does, is out of step with the others from then on: use
+// EXPECT.
 namespace {
 
 /// Rank 0 reports as usual. The others add only their failures.

@@ -45,8 +45,9 @@ TEST(BroadcastTree, NamesTheFirstDifferenceAndChangesNothing) {
     Model model = group.rank() == 1 ? std::move(odd_one) : make_model(0);
     broadcast(model, group);
   };
-  EXPECT_ERROR(broadcast_with(make_model(0, 2, 5)), "models differ",
-               R"(rank 0 has "layers.1.weight" as f32[3, 3] where rank 1 has "layers.1.weight" as f32[5, 3])");
+  EXPECT_ERROR(
+      broadcast_with(make_model(0, 2, 5)), "models differ",
+      R"(rank 0 has "layers.1.weight" as f32[3, 3] where rank 1 has "layers.1.weight" as f32[5, 3])");
   EXPECT_ERROR(broadcast_with(make_model(0, 3)), R"(rank 1 has "layers.2.weight")");
   Model tied = make_model(0);
   tied.layers[1].weight = tied.layers[0].weight.share();
@@ -64,12 +65,14 @@ struct Normalized {
 };
 
 /// The output, the gradients of the input, the weight and the bias, and the running statistics.
-TensorList train_once(const Group& group, const Tensor& x, const Tensor& mask, const Tensor& target, bool compiled) {
+TensorList train_once(const Group& group, const Tensor& x, const Tensor& mask, const Tensor& target,
+                      bool compiled) {
   const Normalized model{Param(x), {3, {.momentum = 0.25, .dtype = x.dtype(), .group = group}}};
   model.norm.weight->assign(make(x.dtype(), {0.5, 2, -1}));
   const auto step = [&] {
     Tensor y;
-    const State grads = grad(model, [&] { return sum(sin(y = model.norm(model.input.value(), mask)) * target); });
+    const State grads =
+        grad(model, [&] { return sum(sin(y = model.norm(model.input.value(), mask)) * target); });
     return TensorList{y, grads.at("input"), all_reduce(grads.at("norm.weight"), group),
                       all_reduce(grads.at("norm.bias"), group)};
   };
@@ -80,7 +83,8 @@ TensorList train_once(const Group& group, const Tensor& x, const Tensor& mask, c
 }
 
 /// Rank r has `first + r * more` examples.
-void expect_as_one_batch(int64_t first, int64_t more, bool is_masked, DType dtype, double offset, Tolerance tolerance) {
+void expect_as_one_batch(int64_t first, int64_t more, bool is_masked, DType dtype, double offset,
+                         Tolerance tolerance) {
   const Group group = world();
   const auto start_of = [&](int64_t rank) { return rank * first + more * rank * (rank - 1) / 2; };
   const auto own = [&](const Tensor& whole) {
@@ -95,7 +99,8 @@ void expect_as_one_batch(int64_t first, int64_t more, bool is_masked, DType dtyp
   for (const bool compiled : {false, true}) {
     const TensorList actual = train_once(group, own(x), own(mask), own(target), compiled);
     for (size_t i = 0; i < actual.size(); ++i)
-      EXPECT_THAT(actual[i], Approximates(i < 2 ? own(expected[i]) : expected[i], tolerance)) << "result " << i;
+      EXPECT_THAT(actual[i], Approximates(i < 2 ? own(expected[i]) : expected[i], tolerance))
+          << "result " << i;
   }
 }
 
@@ -111,7 +116,9 @@ TEST(GlobalBatchNorm, TakesUnevenEmptyAndMaskedBatches) {
 }
 
 // The mean of squares less the square of the mean would be off by about 1e-4 here.
-TEST(GlobalBatchNorm, LosesNothingToALargeOffset) { expect_as_one_batch(1, 2, false, f64, 1e6, {1e-7, 1e-7}); }
+TEST(GlobalBatchNorm, LosesNothingToALargeOffset) {
+  expect_as_one_batch(1, 2, false, f64, 1e6, {1e-7, 1e-7});
+}
 
 TEST(GlobalBatchNorm, DoesNotCommunicateInEvalMode) {
   const nn::BatchNorm norm(2, {.eps = 0, .group = world()});

@@ -17,7 +17,9 @@ using ::testing::ElementsAre;
 
 Group two_ranks() { return detail::GroupAccess::make({.size = 2}); }
 
-Compiled plan_of(const Function& f, const TensorList& inputs) { return jit(f).trace(inputs).lower().compile(); }
+Compiled plan_of(const Function& f, const TensorList& inputs) {
+  return jit(f).trace(inputs).lower().compile();
+}
 
 /// The names of the planned steps, apart from loops.
 std::vector<std::string> kernels_of(const Compiled& plan) {
@@ -25,7 +27,8 @@ std::vector<std::string> kernels_of(const Compiled& plan) {
   std::istringstream text(to_string(plan));
   for (std::string line; std::getline(text, line) && !line.ends_with('{');) {
     const size_t start = line.find(" = ") + 3;
-    if (!line.substr(start).starts_with("loop")) names.push_back(line.substr(start, line.find_first_of("{(", start) - start));
+    if (!line.substr(start).starts_with("loop"))
+      names.push_back(line.substr(start, line.find_first_of("{(", start) - start));
   }
   return names;
 }

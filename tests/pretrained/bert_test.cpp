@@ -47,8 +47,8 @@ TEST(Bert, HasPyTorchsGradient) {
   const BertClassifier model = tiny_classifier();
   const Tensor tokens = ids();
   const models::BertInputs inputs = bert_inputs();
-  const auto [loss, grads] =
-      value_and_grad(model, [&] { return nn::cross_entropy(model(tokens, inputs), tensor<int32_t>({2, 0})); });
+  const auto [loss, grads] = value_and_grad(
+      model, [&] { return nn::cross_entropy(model(tokens, inputs), tensor<int32_t>({2, 0})); });
 
   EXPECT_THAT(grads.at("bert.layers.0.attention.query.weight"), MatchesRecorded("bert.query_gradient"));
 }

@@ -1,5 +1,5 @@
-#include <weft/graph/transforms/jit.h>
 #include <weft/graph/module/for_each.h>
+#include <weft/graph/transforms/jit.h>
 
 #include "pretrained/tiny_models.h"
 
@@ -73,7 +73,8 @@ TEST(Gpt2, StopsAtTheEndTokenOfItsConfig) {
   model.config = config;
 
   EXPECT_THAT(model.generate(prompt()), ElementsAre(greedy()[0]));
-  EXPECT_EQ(model.generate(prompt(), {.max_new_tokens = 20, .stop_tokens = std::vector<int64_t>()}), greedy());
+  EXPECT_EQ(model.generate(prompt(), {.max_new_tokens = 20, .stop_tokens = std::vector<int64_t>()}),
+            greedy());
 }
 
 TEST(Gpt2, SaysWhatToDoAboutTextLongerThanItsPositions) {

@@ -60,7 +60,8 @@ TEST_F(Loading, GivesBf16WeightsWhenAsked) {
   const Gpt2 model = Gpt2::from_pretrained(fixture("gpt2"), {.dtype = DType::bf16});
   const State exact = state(tiny_gpt2(), of<Param>);
 
-  for (const auto& [path, value] : exact) EXPECT_THAT(state(model).at(path), IsExactly(cast(value, DType::bf16)));
+  for (const auto& [path, value] : exact)
+    EXPECT_THAT(state(model).at(path), IsExactly(cast(value, DType::bf16)));
   EXPECT_THAT(model(recorded("gpt2.ids")), IsWithin(0.03, recorded("gpt2.logits")));
   EXPECT_EQ(model.generate({1, 2}, {.max_new_tokens = 3}).size(), 3);
   EXPECT_ERROR(Gpt2::from_pretrained(fixture("gpt2"), {.dtype = DType::i32}), "i32", "bf16");
@@ -120,7 +121,8 @@ TEST_F(Loading, ListsNewAndUnusedWeightsUnlessGivenAReport) {
 TEST_F(Loading, SaysWhatToDoAboutAnotherArchitecture) {
   EXPECT_ERROR(Gpt2::from_pretrained(fixture("bert_classifier")), "bert_classifier", "models::Bert");
   expect_refusal("\"gpt2\"", "\"llama\"", {"\"llama\", which Weft does not have", "choose a model"});
-  expect_refusal("layer_idx\": false", "layer_idx\": true", {"scale_attn_by_inverse_layer_idx", "only false"});
+  expect_refusal("layer_idx\": false", "layer_idx\": true",
+                 {"scale_attn_by_inverse_layer_idx", "only false"});
   expect_refusal("gelu_new", "mish", {"\"mish\" is not supported", "gelu_new"});
 }
 

@@ -18,7 +18,9 @@ std::string why_unavailable(const std::string& name) {
   }
 }
 
-Tensor real(std::string_view name) { return io::load_safetensors(fixture("real_outputs.safetensors")).at(name); }
+Tensor real(std::string_view name) {
+  return io::load_safetensors(fixture("real_outputs.safetensors")).at(name);
+}
 
 /// The part of the vocabulary that was recorded.
 Tensor some_of(const Tensor& logits) { return slice(logits, -1, {.step = 97}); }
@@ -27,7 +29,8 @@ TEST(RealModels, BertBaseMatchesTransformers) {
   const std::string name = "google-bert/bert-base-uncased";
   if (const std::string why = why_unavailable(name); !why.empty()) GTEST_SKIP() << why;
   const Tensor ids = real("bert.input_ids");
-  const models::BertInputs inputs{.mask = real("bert.attention_mask"), .type_ids = real("bert.token_type_ids")};
+  const models::BertInputs inputs{.mask = real("bert.attention_mask"),
+                                  .type_ids = real("bert.token_type_ids")};
   LoadReport report;
 
   const auto encoder = models::Bert::from_pretrained(name, {.report = &report});

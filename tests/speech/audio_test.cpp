@@ -46,7 +46,8 @@ TEST_F(AudioFile, ResamplingKeepsPitchPhaseAndLength) {
     write(wav_bytes(tone(1000, rate, rate), rate));
     const io::Audio audio = io::load_audio(file, {.sample_rate = 16000});
     EXPECT_EQ(audio.sample_rate, 16000);
-    EXPECT_THAT(middle_of(audio.samples), IsClose(middle_of(tensor(tone(1000, 16000, 16000))), Tolerance{1e-4}));
+    EXPECT_THAT(middle_of(audio.samples),
+                IsClose(middle_of(tensor(tone(1000, 16000, 16000))), Tolerance{1e-4}));
   }
 }
 
@@ -59,8 +60,9 @@ TEST(Audio, ResamplingRemovesWhatTheNewRateCannotHoldAndKeepsChannelsApart) {
 
 TEST(Audio, GivesWhatPythonsSoundfileAndSoxrGive) {
   const io::Audio audio = io::load_audio(fixture("audio/sentence.flac"), {.sample_rate = 16000});
-  EXPECT_THAT((audio.samples[Slice{5000, 9003}]),
-              IsClose(io::load_safetensors(fixture("audio/expected.safetensors")).at("word"), Tolerance{1e-6}));
+  EXPECT_THAT(
+      (audio.samples[Slice{5000, 9003}]),
+      IsClose(io::load_safetensors(fixture("audio/expected.safetensors")).at("word"), Tolerance{1e-6}));
 }
 
 TEST_F(AudioFile, ReadsClipsOfNoSamplesOrOne) {
@@ -96,7 +98,8 @@ TEST_F(AudioFile, BoundsItsMemory) {
   write(wav_bytes(tone(440, 8000, 100), 8000));
   EXPECT_EQ(io::load_audio(file, {.max_samples = 100}).samples.size(), 100);
   EXPECT_ERROR(io::load_audio(file, {.max_samples = 99}), "more than 99 samples", "max_samples");
-  EXPECT_ERROR(io::load_audio(file, {.sample_rate = 16000, .max_samples = 199}), "at 16000 Hz", "max_samples");
+  EXPECT_ERROR(io::load_audio(file, {.sample_rate = 16000, .max_samples = 199}), "at 16000 Hz",
+               "max_samples");
   for (const int64_t rate : {1, 2'000'000'000}) {
     write(wav_bytes({0, 1}, rate));
     EXPECT_ERROR(io::load_audio(file, {.sample_rate = 16000}), "check that both are in hertz");

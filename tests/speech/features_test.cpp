@@ -32,8 +32,9 @@ TEST(WhisperFeatures, PaddingIsTheSameAsSilenceInTheAudio) {
   for (const int64_t samples : {1, 10, 119, 120, 121, 200, 201, 440, 441, 600, 799}) {
     SCOPED_TRACE(samples);
     const Tensor sound = tensor(tone(700, 16000, samples)) + 0.25;
-    EXPECT_THAT(whisper_features({sound, 16000}, {.min_frames = 5}),
-                IsClose(whisper_features({pad(sound, {{0, 800 - samples}}), 16000}, {.min_frames = 5}), Tolerance{}));
+    EXPECT_THAT(
+        whisper_features({sound, 16000}, {.min_frames = 5}),
+        IsClose(whisper_features({pad(sound, {{0, 800 - samples}}), 16000}, {.min_frames = 5}), Tolerance{}));
   }
 }
 

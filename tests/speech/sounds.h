@@ -12,7 +12,8 @@ namespace weft::test {
 inline std::vector<float> tone(double hertz, int64_t sample_rate, int64_t frames) {
   std::vector<float> samples(frames);
   const double step = 2 * std::numbers::pi * hertz / static_cast<double>(sample_rate);
-  for (int64_t i = 0; i < frames; ++i) samples[i] = static_cast<float>(std::sin(step * static_cast<double>(i)) / 2);
+  for (int64_t i = 0; i < frames; ++i)
+    samples[i] = static_cast<float>(std::sin(step * static_cast<double>(i)) / 2);
   return samples;
 }
 

@@ -45,8 +45,10 @@ std::string prediction_lines(const std::vector<Prediction>& predictions, const T
   return lines;
 }
 
-void write_predictions(const std::string& path, const std::vector<Prediction>& predictions, const Texts& texts) {
-  std::string table = std::format("line,label,predicted,probability,text{}\n", texts.pairs.empty() ? "" : ",text_pair");
+void write_predictions(const std::string& path, const std::vector<Prediction>& predictions,
+                       const Texts& texts) {
+  std::string table =
+      std::format("line,label,predicted,probability,text{}\n", texts.pairs.empty() ? "" : ",text_pair");
   for (size_t row = 0; row < predictions.size(); ++row) {
     table += std::format("{},{},{},{:.4f},{}", texts.lines[row], csv_cell(texts.classes[texts.labels[row]]),
                          csv_cell(texts.classes[predictions[row].label]), predictions[row].probability,

@@ -21,6 +21,7 @@ double accuracy_of(const std::vector<Prediction>& predictions, const Texts& text
 std::string prediction_lines(const std::vector<Prediction>& predictions, const Texts& texts);
 
 /// A CSV of each labelled text's line, label, predicted class, probability and text.
-void write_predictions(const std::string& path, const std::vector<Prediction>& predictions, const Texts& texts);
+void write_predictions(const std::string& path, const std::vector<Prediction>& predictions,
+                       const Texts& texts);
 
 }  // namespace support

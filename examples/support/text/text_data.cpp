@@ -20,12 +20,13 @@ std::optional<bool> answer_of(const std::string& flag) {
 Texts read_with(decltype(io::read_labelled_text)& read, const std::string& file, const TextFormat& format,
                 std::vector<std::string> classes) {
   try {
-    Texts texts{read(file, {.text_column = format.text_column,
-                            .pair_column = format.pair_column,
-                            .label_column = format.label_column,
-                            .classes = std::move(classes),
-                            .table = {.header = answer_of(format.header), .quoted = answer_of(format.quoted)}}),
-                file};
+    Texts texts{
+        read(file, {.text_column = format.text_column,
+                    .pair_column = format.pair_column,
+                    .label_column = format.label_column,
+                    .classes = std::move(classes),
+                    .table = {.header = answer_of(format.header), .quoted = answer_of(format.quoted)}}),
+        file};
     for (const std::string& note : texts.notes) std::cerr << "note: " << note << '\n';
     return texts;
   } catch (const io::AmbiguousTable& error) {
@@ -48,8 +49,8 @@ void add_text_flags(CommandLine& flags, TextFormat& format) {
   flags.path("--label-column", "NAME", format.label_column, "The labels' column");
   flags.one_of("--header", format.header, answers, "Whether the files have a row of column names");
   flags.one_of("--quoted", format.quoted, answers, "Whether quotes enclose cells, or are part of the text");
-  flags.integer("--max-length", format.max_length, "Cut texts to this many tokens (default: the model's limit)",
-                {.low = 5});
+  flags.integer("--max-length", format.max_length,
+                "Cut texts to this many tokens (default: the model's limit)", {.low = 5});
 }
 
 Texts read_training(const std::string& file, const TextFormat& format) {
@@ -61,7 +62,8 @@ Texts read_training(const std::string& file, const TextFormat& format) {
   return texts;
 }
 
-Texts read_held_out(const std::string& file, const TextFormat& format, const std::vector<std::string>& classes) {
+Texts read_held_out(const std::string& file, const TextFormat& format,
+                    const std::vector<std::string>& classes) {
   return read_with(io::read_labelled_text, file, format, classes);
 }
 
@@ -70,9 +72,11 @@ Texts read_questions(const std::string& text, const std::string& pair, const Tex
   const std::string name = detail::lower_case(text);
   const bool is_file = std::ranges::any_of(std::array{".txt", ".csv", ".tsv", ".jsonl"},
                                            [&](const char* extension) { return name.ends_with(extension); });
-  if (is_file && !pair.empty()) fail("--pair goes with one text, but '", text, "' is a file; put the pairs in it");
+  if (is_file && !pair.empty())
+    fail("--pair goes with one text, but '", text, "' is a file; put the pairs in it");
 
-  Texts texts = is_file ? read_with(io::read_unlabelled_text, text, format, classes) : Texts{{.texts = {text}}};
+  Texts texts =
+      is_file ? read_with(io::read_unlabelled_text, text, format, classes) : Texts{{.texts = {text}}};
   if (!pair.empty()) texts.pairs = {pair};
   texts.classes = classes;
   return texts;
@@ -91,13 +95,14 @@ std::string describe(const Texts& texts) {
   constexpr int32_t kMostListed = 12;
   std::vector<std::string> counts;
   for (int32_t label = 0; label < std::min<int64_t>(std::ssize(texts.classes), kMostListed); ++label) {
-    counts.push_back(
-        std::format("{} labelled {}", std::ranges::count(texts.labels, label), detail::excerpt(texts.classes[label])));
+    counts.push_back(std::format("{} labelled {}", std::ranges::count(texts.labels, label),
+                                 detail::excerpt(texts.classes[label])));
   }
   if (texts.classes.size() > kMostListed) {
     counts.push_back(std::format("and {} more classes", texts.classes.size() - kMostListed));
   }
-  return std::format("{} {}: {}", texts.texts.size(), texts.pairs.empty() ? "texts" : "pairs", detail::join(counts));
+  return std::format("{} {}: {}", texts.texts.size(), texts.pairs.empty() ? "texts" : "pairs",
+                     detail::join(counts));
 }
 
 TokenizedTexts::TokenizedTexts(const Texts& texts, const io::Tokenizer& tokenizer, const TextFormat& format,
@@ -118,9 +123,10 @@ TokenizedTexts::TokenizedTexts(const Texts& texts, const io::Tokenizer& tokenize
   }
   if (cut_rows.empty()) return;
 
-  const std::string which = texts.file ? std::format("{} of the {} texts in '{}' (first on line {})", cut_rows.size(),
-                                                     size(), detail::printable(*texts.file), texts.lines[cut_rows.front()])
-                                       : "the text";
+  const std::string which =
+      texts.file ? std::format("{} of the {} texts in '{}' (first on line {})", cut_rows.size(), size(),
+                               detail::printable(*texts.file), texts.lines[cut_rows.front()])
+                 : "the text";
   std::cerr << std::format("note: cut {} from up to {} tokens to {}, {}\n", which, longest, limit,
                            limit < positions ? "as --max-length says"
                                              : "the model's positions; split long texts to use all of them");

@@ -17,7 +17,8 @@ TEST_F(Nccl, RanksHaveGpusOfTheirOwn) {
 TEST_F(Nccl, TakesEveryDtypeAndReduction) {
   for (const DType dtype : kAllDTypes) {
     SCOPED_TRACE(to_string(dtype));
-    const Tensor x = Inputs(group.rank()).integers({2 * group.size(), 3}, is_signed(dtype) ? -4 : 0, 4, dtype);
+    const Tensor x =
+        Inputs(group.rank()).integers({2 * group.size(), 3}, is_signed(dtype) ? -4 : 0, 4, dtype);
     const auto every_collective = [&](In in) {
       TensorList results{all_gather(in[0], group), broadcast(in[0], group, 1)};
       barrier(group);
@@ -44,8 +45,10 @@ TEST_F(Nccl, WorksBetweenKernelsAndInLoops) {
 
 TEST_F(Nccl, NamesCallsThatDifferInsteadOfHanging) {
   const bool is_odd_one = group.rank() == 1;
-  EXPECT_ERROR(all_reduce(to(ones({is_odd_one ? 4 : 3}), own_gpu), group), "f32[3] on a GPU", "f32[4] on a GPU");
-  EXPECT_ERROR(all_reduce(is_odd_one ? ones({3}) : to(ones({3}), own_gpu), group), "f32[3] on a GPU, but", "f32[3];");
+  EXPECT_ERROR(all_reduce(to(ones({is_odd_one ? 4 : 3}), own_gpu), group), "f32[3] on a GPU",
+               "f32[4] on a GPU");
+  EXPECT_ERROR(all_reduce(is_odd_one ? ones({3}) : to(ones({3}), own_gpu), group), "f32[3] on a GPU, but",
+               "f32[3];");
 }
 
 }  // namespace

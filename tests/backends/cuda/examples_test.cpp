@@ -55,9 +55,8 @@ std::vector<Example> examples() {
   };
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , Examples, ::testing::ValuesIn(examples()),
-    [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(, Examples, ::testing::ValuesIn(examples()),
+                         [](const auto& info) { return info.param.name; });
 
 TEST_P(Examples, TrainAsOnTheReference) {
   const std::string flags = GetParam().small + " --steps 4 --json";

@@ -18,7 +18,9 @@ namespace nccl = detail::cuda::nccl;
 using ::testing::HasSubstr;
 
 TEST_F(Nccl, IsOrderedWithTheKernelsHoweverEarlyOrLateItRuns) {
-  const auto f = [&](In in) { return TensorList{exp(all_reduce(sin(in[0]), group)) + all_reduce(cos(in[0]), group)}; };
+  const auto f = [&](In in) {
+    return TensorList{exp(all_reduce(sin(in[0]), group)) + all_reduce(cos(in[0]), group)};
+  };
   for (const bool is_early : {true, false}) {
     gpu::run_collectives_early(is_early);
     expect_as_on_the_host(f, {Inputs(2 * group.rank() + static_cast<int>(is_early)).normal({7})});
@@ -76,7 +78,8 @@ TEST(RealNccl, HasTheFunctionsAndConstantsThatAreDeclaredForIt) {
   const auto numbers = [](auto... values) { return std::vector{static_cast<int>(values)...}; };
   using Type = nccl::DataType;
   EXPECT_EQ(numbers(Type::u8, Type::i32, Type::u32, Type::i64, Type::f16, Type::f32, Type::f64, Type::bf16),
-            numbers(ncclUint8, ncclInt32, ncclUint32, ncclInt64, ncclFloat16, ncclFloat32, ncclFloat64, ncclBfloat16));
+            numbers(ncclUint8, ncclInt32, ncclUint32, ncclInt64, ncclFloat16, ncclFloat32, ncclFloat64,
+                    ncclBfloat16));
   using Way = nccl::Reduction;
   EXPECT_EQ(numbers(Way::sum, Way::max, Way::min, Way::average), numbers(ncclSum, ncclMax, ncclMin, ncclAvg));
 

@@ -15,7 +15,8 @@ class Nccl : public ::testing::Test {
     if (group.size() == 1) GTEST_SKIP() << "needs several ranks: run it under mpirun";
   }
 
-  /// Expects of `f` on the GPUs, compiled and called until it replays, what it gives on the reference back end.
+  /// Expects of `f` on the GPUs, compiled and called until it replays, what it gives on the reference back
+  /// end.
   void expect_as_on_the_host(const Function& f, const TensorList& inputs) const {
     std::vector<TensorMatcher> expected;
     for (const Tensor& result : f(inputs)) expected.push_back(IsClose(result));

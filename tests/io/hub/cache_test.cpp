@@ -46,7 +46,9 @@ TEST_F(HubCache, IsLaidOutAsPythonLaysItOut) {
 }
 
 TEST_F(HubCache, IsWhereTheVariablesSay) {
-  const auto root = [&] { return fs::path(open().path("config.json")).parent_path().parent_path().parent_path().parent_path(); };
+  const auto root = [&] {
+    return fs::path(open().path("config.json")).parent_path().parent_path().parent_path().parent_path();
+  };
   set("HF_HOME", "");
   EXPECT_EQ(root(), folder / ".cache/huggingface/hub");
   set("XDG_CACHE_HOME", folder / "xdg");

@@ -9,7 +9,9 @@ namespace weft::test {
 
 using detail::concat;
 
-std::string etag_of(const std::string& contents) { return std::to_string(std::hash<std::string>()(contents)); }
+std::string etag_of(const std::string& contents) {
+  return std::to_string(std::hash<std::string>()(contents));
+}
 
 void write_file(const fs::path& path, std::string_view contents) {
   fs::create_directories(path.parent_path());
@@ -19,9 +21,10 @@ void write_file(const fs::path& path, std::string_view contents) {
 Reply serve(const std::string& contents, const Request& request) {
   if (request.range.empty()) return {.body = contents};
   const size_t start = std::stoul(request.range);
-  return {.status = 206,
-          .headers = {{"Content-Range", concat("bytes ", start, '-', contents.size() - 1, '/', contents.size())}},
-          .body = contents.substr(start)};
+  return {
+      .status = 206,
+      .headers = {{"Content-Range", concat("bytes ", start, '-', contents.size() - 1, '/', contents.size())}},
+      .body = contents.substr(start)};
 }
 
 Reply redirect_to(const std::string& location) {
@@ -30,9 +33,11 @@ Reply redirect_to(const std::string& location) {
 
 FakeHub::FakeHub() {
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) names.emplace_back(*entry, std::strcspn(*entry, "="));
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    names.emplace_back(*entry, std::strcspn(*entry, "="));
   for (const std::string& name : names) {
-    for (const char* part : {"HF_", "HUGGING", "TRANSFORMERS", "_proxy", "_PROXY", "SSL_CERT", "CA_BUNDLE", "XDG_"}) {
+    for (const char* part :
+         {"HF_", "HUGGING", "TRANSFORMERS", "_proxy", "_PROXY", "SSL_CERT", "CA_BUNDLE", "XDG_"}) {
       if (name.find(part) != std::string::npos) set(name, "");
     }
   }
@@ -42,7 +47,8 @@ FakeHub::FakeHub() {
 }
 
 FakeHub::~FakeHub() {
-  for (const auto& [name, value] : saved_variables_) value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  for (const auto& [name, value] : saved_variables_)
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
 }
 
 void FakeHub::set(const std::string& name, const std::string& value) {

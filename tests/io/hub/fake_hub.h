@@ -21,7 +21,8 @@ void write_file(const fs::path& path, std::string_view contents);
 Reply serve(const std::string& contents, const Request& request);
 Reply redirect_to(const std::string& location);
 
-/// A hub on loopback with one model, "org/model". No variable of the test's own environment reaches the client.
+/// A hub on loopback with one model, "org/model". No variable of the test's own environment reaches the
+/// client.
 class FakeHub : public InTemporaryFolder {
  protected:
   FakeHub();

@@ -119,7 +119,8 @@ TEST_F(HubFaults, NoNetworkSaysWhatToDo) {
   const Port closed(/*listens=*/false);
   options.endpoint = closed.url();
   EXPECT_THROW(open().find("config.json"), io::HubUnavailable);
-  EXPECT_ERROR(fetch("config.json"), "org/model", "not cached", closed.url(), "check your network", "name a folder");
+  EXPECT_ERROR(fetch("config.json"), "org/model", "not cached", closed.url(), "check your network",
+               "name a folder");
   EXPECT_FALSE(fs::exists(cache));
 }
 
@@ -152,7 +153,8 @@ TEST_F(HubFaults, AFaultIsNotTakenForAMissingFileOnceTheHubHasAnswered) {
 }
 
 TEST_F(HubFaults, AnUnknownModelSaysWhatToDo) {
-  EXPECT_ERROR(io::ModelFiles("org/modle").find("config.json"), "org/modle", "no such model", "check the name", "set HF_TOKEN");
+  EXPECT_ERROR(io::ModelFiles("org/modle").find("config.json"), "org/modle", "no such model",
+               "check the name", "set HF_TOKEN");
   EXPECT_THAT(hub.take_requests(), SizeIs(1));
   for (const int status : {403, 404}) {
     tamper = [=](const Request&, Reply& reply) { reply = {.status = status}; };
@@ -165,7 +167,8 @@ TEST_F(HubFaults, OtherRefusalsSayWhatToDo) {
   options.revision = "v9";
   EXPECT_ERROR(fetch("config.json"), "no revision \"v9\"");
   tamper = [](const Request&, Reply& reply) {
-    reply = {.status = 403, .headers = {{"X-Error-Code", "GatedRepo"}, {"X-Error-Message", "Ask\x1b[2J first"}}};
+    reply = {.status = 403,
+             .headers = {{"X-Error-Code", "GatedRepo"}, {"X-Error-Message", "Ask\x1b[2J first"}}};
   };
   EXPECT_ERROR(fetch("config.json"), "gated", "accept its terms", "Ask?[2J first");
   tamper = [](const Request&, Reply& reply) { reply = {.body = "<html>Sign in</html>"}; };

@@ -67,7 +67,8 @@ TEST_F(HubSecurity, TheTokenDoesNotGoToTheStore) {
   });
   tamper = [&](const Request&, Reply& reply) {
     reply = redirect_to(store.url() + "/signed");
-    reply.headers.insert({{"X-Repo-Commit", commit}, {"X-Linked-Etag", "\"linked\""}, {"X-Linked-Size", "100000"}});
+    reply.headers.insert(
+        {{"X-Repo-Commit", commit}, {"X-Linked-Etag", "\"linked\""}, {"X-Linked-Size", "100000"}});
   };
   EXPECT_EQ(fetch("weights"), weights);
   EXPECT_TRUE(fs::exists(model / "blobs/linked"));
@@ -90,7 +91,8 @@ TEST_F(HubSecurity, TheTokenDoesNotGoToAnotherNameOnTheSamePort) {
 }
 
 TEST_F(HubSecurity, ARedirectCannotLeaveTlsOrReadAFile) {
-  Server secure([&](const Request& request) { return redirect_to(hub.url() + request.target); }, Scheme::https);
+  Server secure([&](const Request& request) { return redirect_to(hub.url() + request.target); },
+                Scheme::https);
   write(secure.certificate());
   set("SSL_CERT_FILE", file);
   EXPECT_ERROR(io::ModelFiles("org/model", {.endpoint = secure.url()}).path("weights"), "not encrypted");
@@ -150,8 +152,9 @@ TEST_F(HubSecurity, NoNameFromTheUserLeavesTheCache) {
   for (const char* name : {"", "../absent", "org/../absent", "a/b/c", "org--model", "org/", "org/model?x"}) {
     EXPECT_ERROR(io::ModelFiles{name}, "cannot be the name of a model");
   }
-  for (const std::string& name : {std::string("../x"), std::string("a/../../x"), (folder / "x").string(), std::string("a//b"),
-                                  std::string("."), std::string("a\\b"), std::string("a\0b", 3)}) {
+  for (const std::string& name :
+       {std::string("../x"), std::string("a/../../x"), (folder / "x").string(), std::string("a//b"),
+        std::string("."), std::string("a\\b"), std::string("a\0b", 3)}) {
     EXPECT_ERROR(open().find(name), "cannot be a file");
     EXPECT_ERROR(io::ModelFiles(folder).path(name), "cannot be a file");
     EXPECT_ERROR(io::ModelFiles("org/model", {.revision = name}), "cannot be a revision");
@@ -162,7 +165,8 @@ TEST_F(HubSecurity, NoNameFromTheUserLeavesTheCache) {
 
 TEST_F(HubSecurity, NoNameFromTheServerLeavesTheCache) {
   for (const char* header : {"X-Repo-Commit", "ETag", "X-Linked-Etag", "X-Linked-Size"}) {
-    for (const std::string& value : std::vector<std::string>{"../../../x", folder / "x", "..", "", "-1.incomplete"}) {
+    for (const std::string& value :
+         std::vector<std::string>{"../../../x", folder / "x", "..", "", "-1.incomplete"}) {
       tamper = [&](const Request&, Reply& reply) { reply.headers[header] = value; };
       EXPECT_ERROR(fetch("weights"), "does not seem to be a model hub");
     }

@@ -76,7 +76,8 @@ std::vector<Request> Server::take_requests() {
 void Server::make_certificate() {
   const auto key = owned(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"), EVP_PKEY_free);
   const auto name = owned(X509_NAME_new(), X509_NAME_free);
-  X509_NAME_add_entry_by_txt(name.get(), "CN", MBSTRING_ASC, reinterpret_cast<const unsigned char*>("127.0.0.1"), -1, -1, 0);
+  X509_NAME_add_entry_by_txt(name.get(), "CN", MBSTRING_ASC,
+                             reinterpret_cast<const unsigned char*>("127.0.0.1"), -1, -1, 0);
   const auto certificate = owned(X509_new(), X509_free);
   X509_set_subject_name(certificate.get(), name.get());
   X509_set_issuer_name(certificate.get(), name.get());
@@ -96,7 +97,8 @@ void Server::make_certificate() {
 
 void Server::serve(int connection) {
   BIO* plain = BIO_new_socket(connection, BIO_NOCLOSE);
-  const auto stream = owned(tls_ ? BIO_push(BIO_new_ssl(tls_.get(), /*client=*/0), plain) : plain, BIO_free_all);
+  const auto stream =
+      owned(tls_ ? BIO_push(BIO_new_ssl(tls_.get(), /*client=*/0), plain) : plain, BIO_free_all);
   std::string head;
   char byte = 0;
   while (!head.ends_with("\r\n\r\n")) {

@@ -1,9 +1,6 @@
 #include <weft/core/ops/creation.h>
 #include <weft/io/tokenizer.h>
 
-#include "io/files.h"
-#include "support/matchers.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -11,6 +8,9 @@
 #include <random>
 #include <string>
 #include <vector>
+
+#include "io/files.h"
+#include "support/matchers.h"
 
 namespace weft::test {
 namespace {
@@ -58,11 +58,11 @@ TEST(Encode, InvalidUtf8IsReplacedAsPythonWould) {
   const Tokenizer tokenizer = gpt2();
   const auto round_trip = [&](std::string_view text) { return tokenizer.decode(tokenizer.encode(text).ids); };
 
-  EXPECT_EQ(round_trip("caf\xE9 x"), "caf\uFFFD x");                  // Latin-1
-  EXPECT_EQ(round_trip("\xF0\x9F\x98 \xE4\xB8"), "\uFFFD \uFFFD");    // cut short
+  EXPECT_EQ(round_trip("caf\xE9 x"), "caf\uFFFD x");                     // Latin-1
+  EXPECT_EQ(round_trip("\xF0\x9F\x98 \xE4\xB8"), "\uFFFD \uFFFD");       // cut short
   EXPECT_EQ(round_trip("\xC0\xAF\xE0\x80\xAF"), repeated("\uFFFD", 5));  // overlong
-  EXPECT_EQ(round_trip("\xED\xA0\x80"), repeated("\uFFFD", 3));       // a surrogate
-  EXPECT_EQ(round_trip("\xF4\x90\x80\x80"), repeated("\uFFFD", 4));   // above U+10FFFF
+  EXPECT_EQ(round_trip("\xED\xA0\x80"), repeated("\uFFFD", 3));          // a surrogate
+  EXPECT_EQ(round_trip("\xF4\x90\x80\x80"), repeated("\uFFFD", 4));      // above U+10FFFF
   EXPECT_THAT(bert().encode("the \xFF cat", kBare).ids, ElementsAre(5, 6));
 }
 
@@ -82,7 +82,9 @@ TEST(Encode, TakesVeryLongRuns) {
 
 TEST(Encode, ThreadsShareATokenizer) {
   const Tokenizer tokenizer = gpt2();
-  const auto encode = [&](int seed) { return tokenizer.encode(repeated(std::to_string(seed) + " the cat", 5000)); };
+  const auto encode = [&](int seed) {
+    return tokenizer.encode(repeated(std::to_string(seed) + " the cat", 5000));
+  };
   std::vector<std::future<io::Encoding>> results(4);
   for (int i = 0; i < 4; ++i) results[i] = std::async(std::launch::async, encode, i);
   for (int i = 0; i < 4; ++i) EXPECT_TRUE(results[i].get() == encode(i));
@@ -93,7 +95,8 @@ TEST(Truncate, KeepsTheSpecialTokens) {
   EXPECT_THAT(bert().encode("the cat sat", {.max_length = 4, .truncation_side = Side::left}).ids,
               ElementsAre(2, 6, 7, 3));
   EXPECT_THAT(bert().encode("the cat sat", {.max_length = 2}).ids, ElementsAre(2, 3));
-  EXPECT_THAT(bert().encode("the cat sat", {.add_special_tokens = false, .max_length = 1}).ids, ElementsAre(5));
+  EXPECT_THAT(bert().encode("the cat sat", {.add_special_tokens = false, .max_length = 1}).ids,
+              ElementsAre(5));
   EXPECT_ERROR(bert().encode("the", {.max_length = 1}), "max_length is 1", "take 2");
 }
 

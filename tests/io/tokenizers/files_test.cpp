@@ -1,13 +1,14 @@
-#include <weft/io/tokenizer.h>
-
 #include "io/files.h"
-#include "support/matchers.h"
+
+#include <weft/io/tokenizer.h>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <string>
 #include <vector>
+
+#include "support/matchers.h"
 
 namespace weft::test {
 namespace {
@@ -36,14 +37,17 @@ class TokenizerFiles : public InTemporaryFolder {
 };
 
 TEST_F(TokenizerFiles, OtherModelsAreRefusedByName) {
-  EXPECT_ERROR(load(R"("model": {"type": "WordLevel", "vocab": {"a": 0}})"), "tokenizer.json", "\"WordLevel\"");
+  EXPECT_ERROR(load(R"("model": {"type": "WordLevel", "vocab": {"a": 0}})"), "tokenizer.json",
+               "\"WordLevel\"");
   EXPECT_ERROR(load(R"("model": {"vocab": [["a", 0.0]]})", R"("normalizer": {"type": "Precompiled"})"),
                "\"Unigram\"", "WordPiece and byte-level BPE");
   EXPECT_ERROR(load(R"("model": {"vocab": {"a": 0}, "merges": []})"), "\"BPE\"", "only on bytes");
-  for (const char* option : {R"("dropout": 0.1)", R"("byte_fallback": true)", R"("end_of_word_suffix": "w")"}) {
+  for (const char* option :
+       {R"("dropout": 0.1)", R"("byte_fallback": true)", R"("end_of_word_suffix": "w")"}) {
     const std::string_view name = std::string_view(option).substr(0, std::string_view(option).find(':'));
-    EXPECT_ERROR(load(kByteLevel, detail::concat(R"("model": {"vocab": {"a": 0}, "merges": [], )", option, '}')),
-                 name, "not supported");
+    EXPECT_ERROR(
+        load(kByteLevel, detail::concat(R"("model": {"vocab": {"a": 0}, "merges": [], )", option, '}')), name,
+        "not supported");
   }
 }
 
@@ -56,8 +60,8 @@ TEST_F(TokenizerFiles, OtherStagesAreRefusedByName) {
   EXPECT_ERROR(load(kWordPiece, R"("decoder": {"type": "CTC"})"), "decoder \"CTC\"");
 
   const auto split = [&](std::string_view pattern, std::string_view behavior) {
-    return load(kWordPiece, detail::concat(R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": ")", pattern,
-                                           R"("}, "behavior": ")", behavior, "\"}"));
+    return load(kWordPiece, detail::concat(R"("pre_tokenizer": {"type": "Split", "pattern": {"Regex": ")",
+                                           pattern, R"("}, "behavior": ")", behavior, "\"}"));
   };
   EXPECT_ERROR(split("a", "MergedWithNext"), "\"MergedWithNext\"");
   EXPECT_ERROR(split("[^a[b]]", "Isolated"), "a class inside a class");
@@ -99,12 +103,14 @@ TEST_F(TokenizerFiles, DamagedJsonIsExplained) {
   EXPECT_ERROR(load(kWordPiece, R"("normalizer": {"type": "BertNormalizer", "lowercase": "yes"})"),
                "\"lowercase\" should be true or false");
   EXPECT_ERROR(load(kWordPiece, R"("added_tokens": 3)"), "\"added_tokens\" should be a list");
-  EXPECT_ERROR(load(kWordPiece, R"("post_processor": {"type": "TemplateProcessing", "single": []})"), "each text once");
+  EXPECT_ERROR(load(kWordPiece, R"("post_processor": {"type": "TemplateProcessing", "single": []})"),
+               "each text once");
 }
 
 TEST_F(TokenizerFiles, InconsistentVocabulariesAreExplained) {
   const auto load_model = [&](std::string_view vocabulary, std::string_view merges) {
-    return load(kByteLevel, detail::concat(R"("model": {"vocab": )", vocabulary, R"(, "merges": )", merges, '}'));
+    return load(kByteLevel,
+                detail::concat(R"("model": {"vocab": )", vocabulary, R"(, "merges": )", merges, '}'));
   };
   EXPECT_ERROR(load_model("{}", "[]"), "vocabulary is empty");
   EXPECT_ERROR(load_model(R"({"a": -1})", "[]"), "\"a\" should be a whole number");
@@ -113,13 +119,15 @@ TEST_F(TokenizerFiles, InconsistentVocabulariesAreExplained) {
   EXPECT_ERROR(load_model(R"({"a": 0})", R"(["a a"])"), "needs the token \"aa\"");
   EXPECT_ERROR(load_model(R"({"a": 0})", R"(["a a a"])"), "not two tokens");
   EXPECT_ERROR(load_model(R"({"a": 0})", R"([["a"]])"), "pairs of tokens");
-  EXPECT_ERROR(load(R"("model": {"vocab": {"a": 0}, "unk_token": "?", "max_input_chars_per_word": 9})"), "unk_token");
+  EXPECT_ERROR(load(R"("model": {"vocab": {"a": 0}, "unk_token": "?", "max_input_chars_per_word": 9})"),
+               "unk_token");
   // A large id costs no memory.
   EXPECT_THAT(load_model(R"({"a": 1000000000})", "[]").encode("a").ids, ElementsAre(1'000'000'000));
 }
 
 TEST_F(TokenizerFiles, TextFilesMayComeFromWindows) {
-  put("vocab.txt", "\xEF\xBB\xBFthe\r\ncat \r\n\r\nsat\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[PAD]\r\n[MASK]\r\n\r\n");
+  put("vocab.txt",
+      "\xEF\xBB\xBFthe\r\ncat \r\n\r\nsat\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\n[PAD]\r\n[MASK]\r\n\r\n");
   put("tokenizer_config.json", "\xEF\xBB\xBF{\"model_max_length\": 1e30}\r\n");
   EXPECT_THAT(load().encode("the cat sat down").ids, ElementsAre(5, 0, 1, 3, 4, 6));
   EXPECT_EQ(load().vocab_size(), 9);
@@ -130,8 +138,8 @@ TEST_F(TokenizerFiles, TextFilesMayComeFromWindows) {
 }
 
 TEST_F(TokenizerFiles, StoredPaddingGivesItsSideAndTokenButNoLength) {
-  const Tokenizer tokenizer = load(
-      kWordPiece, R"("padding": {"strategy": {"Fixed": 8}, "direction": "Left", "pad_token": "_"})");
+  const Tokenizer tokenizer =
+      load(kWordPiece, R"("padding": {"strategy": {"Fixed": 8}, "direction": "Left", "pad_token": "_"})");
   EXPECT_THAT(tokenizer.encode_batch({"a", ""}, {}, {.length = 2}).ids, HasValues({2, 1, 2, 2}));
   EXPECT_THAT(tokenizer.encode_batch({"a"}).ids, HasType(DType::i32, {1, 1}));
 }

@@ -1,14 +1,14 @@
 #include <weft/io/hub.h>
 #include <weft/io/tokenizer.h>
 
-#include "io/files.h"
-
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
+
+#include "io/files.h"
 
 // Compares with what transformers gave: see fixtures/make_fixtures.py.
 namespace weft::test {
@@ -29,7 +29,8 @@ void expect_same_texts(const io::Tokenizer& tokenizer, const Json& texts, const 
   }
 }
 
-void expect_same_pair(const io::Tokenizer& tokenizer, const std::vector<std::string>& texts, const Json& call) {
+void expect_same_pair(const io::Tokenizer& tokenizer, const std::vector<std::string>& texts,
+                      const Json& call) {
   SCOPED_TRACE(call.dump());
   io::EncodeOptions options{.add_special_tokens = call.value("add_special_tokens", true)};
   if (call.contains("max_length")) options.max_length = call.at("max_length").get<int64_t>();

@@ -139,7 +139,8 @@ TEST(Matmul, ReadsBroadcastRowsAndColumns) {
 }
 
 TEST(Matmul, RoundsHalvesOnlyOnce) {
-  for (const auto& [m, n, k] : {std::array{1, 70, 500}, {1, 1301, 403}, {70, 2, 500}, {13, 21, 900}, {530, 37, 19}}) {
+  for (const auto& [m, n, k] :
+       {std::array{1, 70, 500}, {1, 1301, 403}, {70, 2, 500}, {13, 21, 900}, {530, 37, 19}}) {
     check_layouts<BFloat16>(m, n, k, DType::bf16, 0x1p-8);
     check_layouts<Float16>(m, n, k, DType::f16, 0x1p-11);
   }

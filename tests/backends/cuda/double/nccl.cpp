@@ -31,14 +31,16 @@ bool runs_early = false;
 
 // By NCCL's own numbers.
 DType dtype_from(DataType type) {
-  static const std::map<int, DType> kDTypes{{1, DType::u8},  {2, DType::i32}, {3, DType::u32}, {4, DType::i64},
-                                            {6, DType::f16}, {7, DType::f32}, {8, DType::f64}, {9, DType::bf16}};
+  static const std::map<int, DType> kDTypes{{1, DType::u8},  {2, DType::i32}, {3, DType::u32},
+                                            {4, DType::i64}, {6, DType::f16}, {7, DType::f32},
+                                            {8, DType::f64}, {9, DType::bf16}};
   require(kDTypes.contains(static_cast<int>(type)), "the data type is unknown");
   return kDTypes.at(static_cast<int>(type));
 }
 
 Combine combine_from(Reduction reduction) {
-  static const std::map<int, Combine> kWays{{0, Combine::sum}, {2, Combine::max}, {3, Combine::min}, {4, Combine::mean}};
+  static const std::map<int, Combine> kWays{
+      {0, Combine::sum}, {2, Combine::max}, {3, Combine::min}, {4, Combine::mean}};
   require(kWays.contains(static_cast<int>(reduction)), "the reduction is unknown");
   return kWays.at(static_cast<int>(reduction));
 }
@@ -57,7 +59,8 @@ Result queue_collective(const Request& request, Comm* comm, cudaStream_t stream)
   const auto [rank, ranks] = comms[comm];
   require(request.root >= 0 && request.root < ranks, "the root is no rank");
   const auto count = static_cast<int64_t>(request.count);
-  const TensorType input{{request.op == Op::reduce_scatter ? count * ranks : count}, dtype_from(request.type)};
+  const TensorType input{{request.op == Op::reduce_scatter ? count * ranks : count},
+                         dtype_from(request.type)};
   const int64_t output_bytes = (request.op == Op::all_gather ? count * ranks : count) * size_of(input.dtype);
   const bool is_in_place = request.input == request.output && input.bytes() == output_bytes;
   require(is_in_place || !overlap(request.input, input.bytes(), request.output, output_bytes),
@@ -104,19 +107,22 @@ void add_nccl(Vendor& table) {
   table.ncclCommInitRank = init_rank;
   table.ncclAllReduce = [](const void* input, void* output, size_t count, DataType type, Reduction reduction,
                            Comm* comm, cudaStream_t stream) {
-    return queue_collective({Op::all_reduce, input, output, count, type, combine_from(reduction)}, comm, stream);
+    return queue_collective({Op::all_reduce, input, output, count, type, combine_from(reduction)}, comm,
+                            stream);
   };
   table.ncclBroadcast = [](const void* input, void* output, size_t count, DataType type, int root, Comm* comm,
                            cudaStream_t stream) {
-    return queue_collective({Op::broadcast_from, input, output, count, type, Combine::none, root}, comm, stream);
+    return queue_collective({Op::broadcast_from, input, output, count, type, Combine::none, root}, comm,
+                            stream);
   };
   table.ncclAllGather = [](const void* input, void* output, size_t count, DataType type, Comm* comm,
                            cudaStream_t stream) {
     return queue_collective({Op::all_gather, input, output, count, type}, comm, stream);
   };
-  table.ncclReduceScatter = [](const void* input, void* output, size_t count, DataType type, Reduction reduction,
-                               Comm* comm, cudaStream_t stream) {
-    return queue_collective({Op::reduce_scatter, input, output, count, type, combine_from(reduction)}, comm, stream);
+  table.ncclReduceScatter = [](const void* input, void* output, size_t count, DataType type,
+                               Reduction reduction, Comm* comm, cudaStream_t stream) {
+    return queue_collective({Op::reduce_scatter, input, output, count, type, combine_from(reduction)}, comm,
+                            stream);
   };
   table.ncclGetErrorString = [](Result /*result*/) { return "refused by the double"; };
 }
