@@ -45,8 +45,8 @@ int64_t cache_capacity(int64_t prompt_length, int64_t positions, const Generatio
 /// one token per row at a time, so if it is made by `jit` it compiles twice at most:
 ///
 ///     const auto caches = model.make_caches(1, cache_capacity(prompts.shape(1), positions, options));
-///     generate(jit([&](const Tensor& ids) { return model.next_logits(ids, caches); }), prompts, positions,
-///     options);
+///     const auto step = jit([&](const Tensor& ids) { return model.next_logits(ids, caches); });
+///     generate(step, prompts, positions, options);
 std::vector<std::vector<int32_t>> generate(NextLogits next_logits, const Tensor& prompts, int64_t positions,
                                            const GenerationOptions& options = {});
 

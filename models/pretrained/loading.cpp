@@ -70,7 +70,6 @@ std::vector<Source> find_sources(const std::vector<Leaf>& leaves, const std::vec
   std::set<const MappedWeight*> used;
   std::vector<std::string> lacking;
   for (const Leaf& leaf : leaves) {
-    if ((of<RngState> || of<Cache>).matches(leaf)) continue;
     const std::vector<WeightName> names = format.names_of(leaf);
     const size_t earlier = sources.size();
     for (const WeightName& name : names) {
@@ -144,7 +143,7 @@ StoredModel::StoredModel(const io::FilePath& name_or_folder, std::string_view mo
 }
 
 void StoredModel::fill(TreeRef model, const WeightFormat& format) const {
-  const std::vector<Leaf> leaves = leaves_of(model);
+  const std::vector<Leaf> leaves = weights_of(model);
   const std::vector<MappedWeight> weights = map_weights(files_);
   LoadReport report;
   std::vector<Source> sources = find_sources(leaves, weights, format, report);

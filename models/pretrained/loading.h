@@ -44,6 +44,8 @@ auto from_pretrained(const io::FilePath& name_or_folder, std::string_view model_
                      const models::PretrainedOptions& options, const Load& load) {
   try {
     return load(StoredModel(name_or_folder, model_type, options));
+  } catch (const io::HubUnavailable&) {
+    throw;  // callers tell it apart by its type, and it names the model already
   } catch (const Error& error) {
     fail("from_pretrained: cannot load \"", name_or_folder.string(), "\": ", error.what());
   }

@@ -92,6 +92,8 @@ std::vector<std::string> weight_files(const io::ModelFiles& files) {
   if (!index) {
     try {
       return {files.path(kWhole)};
+    } catch (const io::HubUnavailable&) {
+      throw;
     } catch (const Error& error) {
       fail(error.what(),
            ". Weights must be safetensors: to convert a pytorch_model.bin, load the model with ",

@@ -5,6 +5,7 @@
 #include <weft/models/pretrained/saving.h>
 #include <weft/models/transformer.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
@@ -15,17 +16,11 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kName = "save_pretrained";
 
-std::vector<Leaf> weights_of(TreeRef model) {
-  std::vector<Leaf> leaves = leaves_of(model);
-  std::erase_if(leaves, [](const Leaf& leaf) { return (of<RngState> || of<Cache>).matches(leaf); });
-  return leaves;
-}
-
 void require_plain_projections(TreeRef model) {
   for (const auto& [object, path] : find_modules(model, typeid(models::Projection))) {
     if (static_cast<const models::Projection*>(object)->get_if<nn::Linear>() != nullptr) continue;
     fail(kName, ": \"", path, "\" is no longer a plain nn::Linear, so transformers could not load it; ",
-         "merge any adapters into their layers first");
+         "if it has an adapter, call nn::merge_lora on the model or on a clone of it first");
   }
 }
 

@@ -1,4 +1,3 @@
-#include <weft/graph/module/leaves.h>
 #include <weft/models/pretrained/weight_format.h>
 
 #include <algorithm>
@@ -28,6 +27,12 @@ std::optional<Match> match(std::string_view pattern, std::string_view text) {
 }
 
 }  // namespace
+
+std::vector<Leaf> weights_of(TreeRef model) {
+  std::vector<Leaf> leaves = leaves_of(model);
+  std::erase_if(leaves, [](const Leaf& leaf) { return (of<RngState> || of<Cache>).matches(leaf); });
+  return leaves;
+}
 
 std::vector<WeightName> WeightFormat::names_of(const Leaf& leaf) const {
   std::vector<WeightName> fitting;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/graph/module/filter.h>
+#include <weft/graph/module/leaves.h>
 
 #include <cstdint>
 #include <string>
@@ -27,6 +28,9 @@ struct WeightName {
   std::string name;
   WeightLayout layout;
 };
+
+/// The leaves of `model` that files may hold: all but random streams and caches.
+std::vector<Leaf> weights_of(TreeRef model);
 
 struct WeightFormat {
   /// A weight is saved under the first that fits its path. Others that fit name copies, as of a tied weight,
