@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 // Choosing tokens one at a time. Link `weft::pretrained`.
@@ -30,6 +31,8 @@ struct GenerationOptions {
   std::vector<int64_t> suppress_tokens;
   /// Never chosen as the first new token.
   std::vector<int64_t> begin_suppress_tokens;
+  /// May change a sequence's logits after those two, knowing its new `tokens` so far.
+  std::function<void(std::span<float> logits, std::span<const int32_t> tokens)> edit_logits;
 
   /// Is given each token as soon as it is chosen, and returns whether to go on. For one sequence only.
   std::function<bool(int32_t token)> on_token;

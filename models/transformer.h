@@ -2,11 +2,13 @@
 
 #include <weft/nn/any.h>
 #include <weft/nn/dropout.h>
+#include <weft/nn/embedding.h>
 #include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 // The parts that the pretrained transformers share. Link `weft::pretrained`.
 namespace weft::models {
@@ -89,5 +91,9 @@ namespace weft::detail {
 
 /// Requires integer `ids` of shape [batch, length], where length is from 1 to `positions`.
 void require_token_ids(std::string_view who, const Tensor& ids, int64_t positions);
+
+/// An empty cache for each layer of a decoder, with the width, dtype and device of its table of `positions`.
+std::vector<nn::KeyValueCache> make_caches(std::string_view who, const nn::Embedding& positions,
+                                           int64_t layers, int64_t heads, int64_t batch, int64_t capacity);
 
 }  // namespace weft::detail

@@ -86,6 +86,7 @@ std::vector<std::vector<int32_t>> generate(NextLogits next_logits, const Tensor&
       const std::span logits = std::span(all_logits).subspan(row * vocabulary, vocabulary);
       suppress(logits, options.suppress_tokens);
       if (step == 0) suppress(logits, options.begin_suppress_tokens);
+      if (options.edit_logits) options.edit_logits(logits, sequences[row]);
       latest[row] = detail::choose_token(logits, options, draw(engine));
 
       is_running[row] = std::ranges::count(stop_tokens, latest[row]) == 0;

@@ -112,18 +112,7 @@ Tensor Gpt2::operator()(const Tensor& ids) const {
 }
 
 std::vector<nn::KeyValueCache> Gpt2::make_caches(int64_t batch, int64_t capacity) const {
-  if (capacity > positions.count()) {
-    fail(kName, ": a cache for ", capacity, " tokens exceeds the model's ", positions.count(),
-         " positions; make it no larger than that");
-  }
-  const Tensor table = tokens.weight.value();
-  const DeviceScope beside_weights(table.device());
-  std::vector<nn::KeyValueCache> caches;
-  while (caches.size() < layers.size()) {
-    caches.emplace_back(batch, capacity, config->n_head, config->n_embd / config->n_head,
-                        nn::KeyValueCacheOptions{.dtype = table.dtype()});
-  }
-  return caches;
+  return detail::make_caches(kName, positions, std::ssize(layers), config->n_head, batch, capacity);
 }
 
 Tensor Gpt2::next_logits(const Tensor& ids, const std::vector<nn::KeyValueCache>& caches) const {

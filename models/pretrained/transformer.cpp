@@ -118,3 +118,21 @@ void weft::detail::require_token_ids(std::string_view who, const Tensor& ids, in
          " positions; truncate it to ", positions, " tokens, or split it into pieces");
   }
 }
+
+std::vector<weft::nn::KeyValueCache> weft::detail::make_caches(std::string_view who,
+                                                               const nn::Embedding& positions, int64_t layers,
+                                                               int64_t heads, int64_t batch,
+                                                               int64_t capacity) {
+  if (capacity > positions.count()) {
+    fail(who, ": a cache for ", capacity, " tokens exceeds the model's ", positions.count(),
+         " positions; make it no larger than that");
+  }
+  const Tensor table = positions.weight.value();
+  const DeviceScope beside_weights(table.device());
+  std::vector<nn::KeyValueCache> caches;
+  while (std::ssize(caches) < layers) {
+    caches.emplace_back(batch, capacity, heads, positions.width() / heads,
+                        nn::KeyValueCacheOptions{.dtype = table.dtype()});
+  }
+  return caches;
+}
