@@ -8,7 +8,7 @@ from pathlib import Path
 import clang_tidy
 from project import ROOT, project_files
 
-CPP_SUFFIXES = (".h", ".cpp")
+CPP_SUFFIXES = (".h", ".cpp", ".cuh")
 
 
 def succeeds(command: list[str], files: list[Path]) -> bool:
@@ -20,8 +20,8 @@ def lint_cpp(files: list[Path], cache: Path, fix: bool) -> list[str]:
     print(f"clang-format, clang-tidy: {len(files)} files", flush=True)
     if not succeeds(["clang-format", "-i"] if fix else ["clang-format", "--dry-run", "--Werror"], files):
         failed.append("clang-format (--fix formats)")
-    # Programs that test error messages are meant not to compile.
-    compilable = [file for file in files if file.parent.name != "compile_errors"]
+    # Programs that test error messages are meant not to compile, and device code is text that NVRTC is given.
+    compilable = [file for file in files if file.parent.name != "compile_errors" and file.suffix != ".cuh"]
     if not clang_tidy.check(compilable, cache / "clang-tidy"):
         failed.append("clang-tidy")
     return failed
@@ -45,7 +45,7 @@ def lint_python(files: list[Path], fix: bool) -> list[str]:
 def lintable_file(name: str) -> Path:
     file = Path(name).resolve()
     if not file.is_file() or file.suffix not in (*CPP_SUFFIXES, ".py") or not file.is_relative_to(ROOT):
-        raise argparse.ArgumentTypeError(f"'{name}' is not a .h, .cpp or .py file of this project")
+        raise argparse.ArgumentTypeError(f"'{name}' is not a .h, .cpp, .cuh or .py file of this project")
     return file
 
 

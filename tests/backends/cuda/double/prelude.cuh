@@ -1,5 +1,5 @@
-// What NVRTC has built in, for the host's compiler. It includes no header, which keeps each compilation short.
-// The names that are only declared come from libm and from grid.cpp.
+// What NVRTC has built in, for the host's compiler. It includes no header, which keeps each compilation
+// short. The names that are only declared come from libm and from grid.cpp.
 
 #define __device__
 #define __forceinline__ inline
@@ -16,16 +16,33 @@ struct uint3 {
 extern "C" {
 extern const uint3 threadIdx, blockIdx, blockDim, gridDim;
 
-#define WEFT_UNARY(name)          \
+#define WEFT_UNARY(name)         \
   float name##f(float) noexcept; \
-  double name(double) noexcept;
-#define WEFT_BINARY(name)                \
+  double name(double) noexcept
+#define WEFT_BINARY(name)               \
   float name##f(float, float) noexcept; \
-  double name(double, double) noexcept;
-WEFT_UNARY(exp) WEFT_UNARY(exp2) WEFT_UNARY(expm1) WEFT_UNARY(log) WEFT_UNARY(log2) WEFT_UNARY(log1p)
-WEFT_UNARY(sin) WEFT_UNARY(cos) WEFT_UNARY(tanh) WEFT_UNARY(erf) WEFT_UNARY(sqrt) WEFT_UNARY(fabs)
-WEFT_UNARY(rint) WEFT_UNARY(round) WEFT_UNARY(floor) WEFT_UNARY(ceil)
-WEFT_BINARY(pow) WEFT_BINARY(fmod) WEFT_BINARY(copysign) WEFT_BINARY(fmax) WEFT_BINARY(fmin)
+  double name(double, double) noexcept
+WEFT_UNARY(exp);
+WEFT_UNARY(exp2);
+WEFT_UNARY(expm1);
+WEFT_UNARY(log);
+WEFT_UNARY(log2);
+WEFT_UNARY(log1p);
+WEFT_UNARY(sin);
+WEFT_UNARY(cos);
+WEFT_UNARY(tanh);
+WEFT_UNARY(erf);
+WEFT_UNARY(sqrt);
+WEFT_UNARY(fabs);
+WEFT_UNARY(rint);
+WEFT_UNARY(round);
+WEFT_UNARY(floor);
+WEFT_UNARY(ceil);
+WEFT_BINARY(pow);
+WEFT_BINARY(fmod);
+WEFT_BINARY(copysign);
+WEFT_BINARY(fmax);
+WEFT_BINARY(fmin);
 float fmaf(float, float, float) noexcept;
 double fma(double, double, double) noexcept;
 
