@@ -11,6 +11,7 @@ struct Collective {
   Op op;
   CollectiveAttrs attrs;
   TensorType input{};  // a barrier has none
+  bool is_on_gpu = false;
 };
 
 /// Such as "all_reduce (sum) of f32[8]". Equal on all ranks exactly when their collectives match.

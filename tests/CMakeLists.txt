@@ -23,6 +23,13 @@ function(weft_add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
+# One test, in which each of `ranks` processes runs the whole executable. Needs WEFT_HAS_MPI.
+function(weft_add_test_on_ranks name ranks executable)
+  add_test(NAME ${name}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/launch_ranks.sh --offline ${ranks} $<TARGET_FILE:${executable}> --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT MPIRUN=${MPIEXEC_EXECUTABLE} TIMEOUT 600 PROCESSORS 2)
+endfunction()
+
 # The other tests expect the CPU back end.
 if(NOT WEFT_CPU)
   add_subdirectory(core EXCLUDE_FROM_ALL)

@@ -16,6 +16,7 @@ file(CONFIGURE OUTPUT device_library.inc CONTENT "@device_library@" @ONLY)
 add_library(weft_cuda SHARED
   attention.cpp
   backend.cpp
+  collectives.cpp
   control_flow.cpp
   cublas_product.cpp
   cudnn/attention_graph.cpp
@@ -55,7 +56,7 @@ add_library(weft_cuda SHARED
 )
 find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(weft_cuda SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
-target_link_libraries(weft_cuda PUBLIC weft::weft weft_cuda_libraries)
+target_link_libraries(weft_cuda PUBLIC weft::weft weft_cuda_libraries PRIVATE ${CMAKE_DL_LIBS})
 # The host's share of the work is small, and this halves the time that the library takes to build.
 target_compile_options(weft_cuda PRIVATE -O1)
 # Weft looks for it beside itself.

@@ -3,6 +3,7 @@
 #include <weft/graph/compiler/overlap.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::detail::cuda {
 namespace {
@@ -32,7 +33,7 @@ nccl::Reduction nccl_reduction(Combine combine) {
 }
 
 nccl::Comm* connect(const CollectiveAttrs& attrs) {
-  load_nccl();
+  load_nccl(vendor());
   nccl::UniqueId id{};
   if (attrs.rank == 0) WEFT_CUDA_CALL(ncclGetUniqueId, &id);
   communicator().run({Op::broadcast_from, {attrs.rank, attrs.ranks}, {{sizeof id}, DType::u8}}, &id, &id);
@@ -120,7 +121,8 @@ bool has_collectives(const Plan& plan) {
 }  // namespace
 
 Launch prepare_collective(const Step& step, const Target& target) {
-  const Collective collective = collective_of(step);
+  Collective collective = collective_of(step);
+  collective.is_on_gpu = !step.inputs.empty();
   const bool moves_data = !step.inputs.empty() && collective.input.bytes() > 0;
   auto& collectives = target.gpu.service<Collectives>();
   if (collective.op == Op::await) {

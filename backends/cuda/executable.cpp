@@ -1,3 +1,4 @@
+#include <weft/backends/cuda/collectives.h>
 #include <weft/backends/cuda/executable.h>
 #include <weft/backends/cuda/failures.h>
 #include <weft/backends/cuda/sequence.h>
@@ -23,6 +24,7 @@ class CudaExecutable final : public Executable {
     try {
       sequence_.run({addresses, arena, static_cast<std::byte*>(arena) + aligned_size(plan_->arena_bytes)});
     } catch (...) {
+      let_go_of_collectives(gpu_, *plan_);
       failures_.forget();
       throw;
     }

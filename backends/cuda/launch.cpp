@@ -1,4 +1,5 @@
 #include <weft/backends/cuda/attention.h>
+#include <weft/backends/cuda/collectives.h>
 #include <weft/backends/cuda/control_flow.h>
 #include <weft/backends/cuda/convolution.h>
 #include <weft/backends/cuda/effects.h>
@@ -53,6 +54,7 @@ bool accepts(const OpDef& op, size_t position, const View& /*view*/) {
 
 Launch prepare(const Step& step, const Target& target) {
   if (step.kernel) return prepare_loop(step, target);
+  if (step.op->kind == OpKind::collective) return prepare_collective(step, target);
   switch (step.op->id) {
     case Op::matmul: return prepare_matmul(step, target);
     case Op::conv:

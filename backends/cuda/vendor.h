@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/backends/cuda/nccl.h>
+
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
@@ -16,7 +18,7 @@
 #define WEFT_CUDA_RUNTIME_CALLS(X)                                                                         \
   X(cudaGetDeviceCount) X(cudaGetDeviceProperties) X(cudaSetDevice) X(cudaGetLastError)                    \
   X(cudaMemGetInfo) X(cudaMalloc) X(cudaFree) X(cudaHostAlloc) X(cudaMemcpyAsync) X(cudaMemsetAsync)       \
-  X(cudaStreamCreateWithFlags) X(cudaStreamSynchronize)                                                    \
+  X(cudaStreamCreateWithFlags) X(cudaStreamSynchronize) X(cudaStreamWaitEvent)                             \
   X(cudaEventCreateWithFlags) X(cudaEventRecord) X(cudaEventSynchronize) X(cudaEventElapsedTime)           \
   X(cudaEventDestroy)                                                                                      \
   X(cudaLibraryLoadData) X(cudaLibraryGetKernel) X(cudaLaunchKernel)                                       \
@@ -49,6 +51,10 @@
 #define WEFT_VENDOR_CALLS(X)                                                                               \
   WEFT_CUDA_RUNTIME_CALLS(X) WEFT_NVRTC_CALLS(X) WEFT_CUBLAS_CALLS(X) WEFT_CUSOLVER_CALLS(X)               \
   WEFT_CUDNN_CALLS(X)
+
+#define WEFT_NCCL_CALLS(X)                                                                                 \
+  X(ncclGetUniqueId) X(ncclCommInitRank)                                                                   \
+  X(ncclAllReduce) X(ncclBroadcast) X(ncclAllGather) X(ncclReduceScatter)
 // clang-format on
 
 /// Calls a function in the table, and throws if it fails.
@@ -62,10 +68,21 @@ struct Vendor {
 #define WEFT_VENDOR_FIELD(name) decltype(&::name) name = &::name;
   WEFT_VENDOR_CALLS(WEFT_VENDOR_FIELD)  // NOLINT(readability-identifier-naming): the vendors' names
 #undef WEFT_VENDOR_FIELD
+
+// These are null until `load_nccl`.
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): as above
+#define WEFT_NCCL_FIELD(name) nccl::name* name = nullptr;
+  WEFT_NCCL_CALLS(WEFT_NCCL_FIELD)
+  WEFT_NCCL_FIELD(ncclGetErrorString)
+#undef WEFT_NCCL_FIELD
+  // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 };
 
 /// Changed only by tests, before anything else uses the back end.
 Vendor& vendor();
+
+/// Fills in NCCL's entries, unless they have been. Throws if the library is missing or too old.
+void load_nccl(Vendor& table);
 
 /// Each throws an `Error` that names `call` and the vendor's reason, unless `status` is success.
 void check(cudaError_t status, std::string_view call);
@@ -73,5 +90,6 @@ void check(nvrtcResult status, std::string_view call);
 void check(cublasStatus_t status, std::string_view call);
 void check(cusolverStatus_t status, std::string_view call);
 void check(cudnnStatus_t status, std::string_view call);
+void check(nccl::Result status, std::string_view call);
 
 }  // namespace weft::detail::cuda

@@ -12,9 +12,6 @@ namespace {
 
 /// Each look costs the kernels some microseconds, and a round cannot end between two.
 constexpr std::chrono::microseconds kPollInterval{250};
-/// For this long a rank that waits for others to arrive only yields. Then it sleeps between looks.
-constexpr double kEagerSeconds = 0.002;
-constexpr std::chrono::microseconds kNap{50};
 /// How long a process that has failed waits for the others, who may be saving their work.
 constexpr double kGraceSeconds = 10;
 constexpr double kForever = std::numeric_limits<double>::infinity();
@@ -24,6 +21,17 @@ struct Statement {
   bool is_leaving;
   std::array<char, 255> doing;
 };
+
+/// Between two looks at ranks that have yet to arrive, and may need this processor to do so. Naps grow with the
+/// wait, so that a long one costs next to nothing and none is made much longer.
+void give_way(double idle_seconds) {
+  constexpr double kEagerSeconds = 0.0005;
+  constexpr double kNapPerIdleSecond = 0.02;
+  constexpr double kLongestNapSeconds = 0.002;
+  if (idle_seconds < kEagerSeconds) return std::this_thread::yield();
+  std::this_thread::sleep_for(
+      std::chrono::duration<double>(std::min(kNapPerIdleSecond * idle_seconds, kLongestNapSeconds)));
+}
 
 MPI_Comm private_world() {
   MPI_Comm comm = MPI_COMM_NULL;
@@ -38,6 +46,7 @@ int64_t fingerprint_of(const std::optional<Collective>& collective) {
   hasher.add(collective->attrs.combine);
   hasher.add(collective->attrs.root);
   hasher.add(collective->input);
+  hasher.add(collective->is_on_gpu);
   return static_cast<int64_t>(hasher.value());
 }
 
@@ -133,14 +142,15 @@ void MpiCommunicator::report_mismatch() {
 }
 
 bool MpiCommunicator::advance_until(Lock& lock, FunctionRef<bool()> is_done, double patience_seconds) {
-  const double start = steady_seconds();
+  double idle_since = steady_seconds();
   ++waiters_;
   for (advance(); !is_done(); advance()) {
-    const double idle_seconds = stage_ == Stage::comparing ? steady_seconds() - start : 0;
+    // Once all ranks have arrived, each look moves data.
+    if (stage_ != Stage::comparing) idle_since = steady_seconds();
+    const double idle_seconds = steady_seconds() - idle_since;
     if (idle_seconds > patience_seconds) break;
     lock.unlock();
-    // The rank that this one waits for may need its processor.
-    idle_seconds < kEagerSeconds ? std::this_thread::yield() : std::this_thread::sleep_for(kNap);
+    give_way(idle_seconds);
     lock.lock();
   }
   --waiters_;

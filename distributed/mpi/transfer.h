@@ -42,8 +42,7 @@ class Transfer {
   Collective collective_{};
   const std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
-  int64_t total_ =
-      0;  // bytes to get through: of the whole input, or for a reduce_scatter of each rank's part
+  int64_t total_ = 0;  // bytes of the whole input, or for a reduce_scatter of each rank's part
   int64_t done_ = 0;
   int64_t segment_ = 0;  // those of them that are under way
   bool has_parts_to_combine_ = false;

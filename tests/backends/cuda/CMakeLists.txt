@@ -30,6 +30,18 @@ target_compile_definitions(cuda_conformance PRIVATE WEFT_SKIPPED_STATUS=77)
 add_test(NAME CudaConformance COMMAND cuda_conformance --gtest_brief=1)
 set_tests_properties(CudaConformance PROPERTIES SKIP_RETURN_CODE 77)
 
+# For a host with several GPUs: scripts/launch_ranks.sh 2 nccl_conformance
+weft_add_test_library(nccl_results OBJECT collectives_test.cpp on_gpu.cpp)
+function(weft_add_nccl_tests name)
+  add_executable(${name} ${ARGN})
+  weft_compile_as_tests(${name})
+  target_link_libraries(${name} PRIVATE nccl_results test_harness weft::mpi)
+  add_dependencies(${name} weft_cuda)
+endfunction()
+
+weft_add_nccl_tests(nccl_conformance gpu_main.cpp)
+target_compile_definitions(nccl_conformance PRIVATE WEFT_SKIPPED_STATUS=77)
+
 # The double compiles kernels with GCC's instrumentation, and factors matrices with the CPU back end's LAPACK.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT WEFT_CPU)
   return()
@@ -46,6 +58,12 @@ weft_add_gpu_tests(cuda_tests
   vendor_calls_test.cpp
 )
 target_link_libraries(cuda_tests PRIVATE gpu_double)
+
+if(WEFT_HAS_MPI)
+  weft_add_nccl_tests(nccl_tests double_main.cpp nccl_calls_test.cpp)
+  target_link_libraries(nccl_tests PRIVATE gpu_double)
+  weft_add_test_on_ranks(NcclOnDouble 2 nccl_tests)
+endif()
 
 if(TARGET unet)
   weft_add_test_library(example_on_double OBJECT double/example_main.cpp)

@@ -18,6 +18,7 @@ weft_add_test_library(gpu_double OBJECT
   kernels.cpp
   matrix.cpp
   memory.cpp
+  nccl.cpp
   rules.cpp
   stream.cpp
   tensor_cores.cpp

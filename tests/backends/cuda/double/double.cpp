@@ -11,6 +11,8 @@
 namespace weft::test::gpu {
 namespace {
 
+namespace nccl = detail::cuda::nccl;
+
 struct Entry {
   std::string_view name;
   int64_t calls = 0;
@@ -26,6 +28,7 @@ nvrtcResult refusal(nvrtcResult /*type*/) { return NVRTC_ERROR_INVALID_INPUT; }
 cublasStatus_t refusal(cublasStatus_t /*type*/) { return CUBLAS_STATUS_INVALID_VALUE; }
 cusolverStatus_t refusal(cusolverStatus_t /*type*/) { return CUSOLVER_STATUS_INVALID_VALUE; }
 cudnnStatus_t refusal(cudnnStatus_t /*type*/) { return CUDNN_STATUS_BAD_PARAM; }
+nccl::Result refusal(nccl::Result /*type*/) { return nccl::Result::invalid_argument; }
 
 template <auto Field, class Status, class... Arguments>
 void wrap(std::string_view name, Status (*&function)(Arguments...)) {
@@ -53,11 +56,12 @@ void install(uint64_t seed) {
   seed_schedule(seed);
   Vendor& table = detail::cuda::vendor();
   for (const auto add : {add_devices, add_memory, add_streams, add_kernels, add_cublas_lt, add_cublas,
-                         add_cusolver, add_cudnn})
+                         add_cusolver, add_cudnn, add_nccl})
     add(table);
   table.cudaGetLastError = [] { return std::exchange(last_error, cudaSuccess); };
 #define WEFT_WRAP(name) wrap<&Vendor::name>(#name, table.name);
   WEFT_VENDOR_CALLS(WEFT_WRAP)
+  WEFT_NCCL_CALLS(WEFT_WRAP)
 #undef WEFT_WRAP
 }
 

@@ -1,5 +1,7 @@
 #include "backends/cuda/double/memory.h"
 
+#include <weft/core/communicator.h>
+
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -52,6 +54,10 @@ struct Memory {
 };
 
 Memory& memory = lasting<Memory>();
+thread_local int chosen_device = 0;
+
+int device_count() { return detail::job_position().local_size; }
+bool exists(int device) { return device >= 0 && device < device_count(); }
 
 /// CUDA takes pageable memory too, but then the host waits.
 void require_pinned(std::string_view what, const void* address, int64_t bytes) {
@@ -100,22 +106,28 @@ bool overlap(const void* a, int64_t a_bytes, const void* b, int64_t b_bytes) {
   return std::max<int64_t>(0, distance) < std::min(a_bytes, distance + b_bytes);
 }
 
+int current_device() { return chosen_device; }
+
 int64_t allocated_bytes() { return memory.device.total(); }
 
 int64_t set_memory_bytes(int64_t bytes) { return std::exchange(memory.capacity, bytes); }
 
 void add_devices(Vendor& table) {
   table.cudaGetDeviceCount = [](int* count) {
-    *count = 1;
+    *count = device_count();
     return cudaSuccess;
   };
-  table.cudaSetDevice = [](int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; };
+  table.cudaSetDevice = [](int device) {
+    if (!exists(device)) return cudaErrorInvalidDevice;
+    chosen_device = device;
+    return cudaSuccess;
+  };
   table.cudaGetDeviceProperties = [](cudaDeviceProp* properties, int device) {
     *properties = {.name = "a double of an H100"};
     properties->totalGlobalMem = memory.capacity;
     properties->major = 9;
     properties->multiProcessorCount = 132;
-    return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
+    return exists(device) ? cudaSuccess : cudaErrorInvalidDevice;
   };
 }
 

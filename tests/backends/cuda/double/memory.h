@@ -26,6 +26,9 @@ int64_t device_bytes_from(const void* address);
 
 bool overlap(const void* a, int64_t a_bytes, const void* b, int64_t b_bytes);
 
+/// This thread's. There is a device for each rank on this host, and they share one memory.
+int current_device();
+
 /// The bytes that `cudaMalloc` has given and `cudaFree` has not taken back.
 int64_t allocated_bytes();
 

@@ -23,5 +23,6 @@ void add_cublas_lt(Vendor& table);
 void add_cublas(Vendor& table);
 void add_cusolver(Vendor& table);
 void add_cudnn(Vendor& table);
+void add_nccl(Vendor& table);
 
 }  // namespace weft::test::gpu

@@ -60,6 +60,13 @@ bool run_next(Stream& stream) {
   }
 }
 
+/// Runs the event's stream as far as its latest recording.
+bool reach(const Event& event) {
+  bool succeeds = true;
+  while (event.time && !*event.time) succeeds = run_next(runtime.streams[event.stream]) && succeeds;
+  return succeeds;
+}
+
 void add_events(Vendor& table) {
   table.cudaEventCreateWithFlags = [](cudaEvent_t* event, unsigned flags) {
     *event = runtime.events.add({.has_timing = (flags & cudaEventDisableTiming) == 0});
@@ -75,10 +82,14 @@ void add_events(Vendor& table) {
   };
   table.cudaEventSynchronize = [](cudaEvent_t handle) {
     require_no_capture();
+    return reach(runtime.events[handle]) ? cudaSuccess : cudaErrorLaunchFailure;
+  };
+  table.cudaStreamWaitEvent = [](cudaStream_t stream, cudaEvent_t handle, unsigned /*flags*/) {
+    require_no_capture(stream);  // CUDA allows it only for an event of the same capture
     const Event& event = runtime.events[handle];
-    bool succeeds = true;
-    while (event.time && !*event.time) succeeds = run_next(runtime.streams[event.stream]) && succeeds;
-    return succeeds ? cudaSuccess : cudaErrorLaunchFailure;
+    require(event.time != nullptr, "the event has not been recorded");  // CUDA would wait for nothing
+    enqueue(stream, "cudaStreamWaitEvent", [event] { require(reach(event), "the other stream has failed"); });
+    return cudaSuccess;
   };
   table.cudaEventElapsedTime = [](float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
     const auto time_of = [](const Event& event) {
