@@ -1,6 +1,6 @@
 target_sources(weft PRIVATE
   unet.cpp
-  whisper/features.cpp
 )
 
 add_subdirectory(pretrained)
+add_subdirectory(whisper)
