@@ -6,18 +6,6 @@ namespace {
 
 constexpr double kShare = 1e-4;
 
-/// Empty if the model's files are at hand, and otherwise the reason why not.
-std::string why_unavailable(const std::string& name) {
-  try {
-    const io::ModelFiles files(name, {.show_progress = false, .retries = 1});
-    files.path("config.json");
-    files.path("model.safetensors");
-    return "";
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 Tensor real(std::string_view name) {
   return io::load_safetensors(fixture("real_outputs.safetensors")).at(name);
 }

@@ -32,6 +32,18 @@ inline models::BertClassifier tiny_classifier() {
   return models::BertClassifier::from_pretrained(fixture("bert_classifier"));
 }
 
+/// Empty if the model's files are at hand, and otherwise the reason why not.
+inline std::string why_unavailable(const std::string& name) {
+  try {
+    const io::ModelFiles files(name, {.show_progress = false, .retries = 1});
+    files.path("config.json");
+    files.path("model.safetensors");
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 /// Gives each test a folder in which to alter a model.
 class InModelFolder : public InTemporaryFolder {
  protected:
