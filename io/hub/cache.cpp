@@ -1,6 +1,7 @@
 #include <weft/core/error.h>
 #include <weft/io/hub/cache.h>
 #include <weft/io/hub/names.h>
+#include <weft/io/hub/notify.h>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,7 +10,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <cstdio>
 #include <fstream>
 #include <memory>
 #include <span>
@@ -74,7 +74,7 @@ std::unique_ptr<Descriptor> lock(const fs::path& path, std::string_view file) {
     fchmod(held->number(), 0664);
     // Any other failure means a file system without locks.
     if (flock(held->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      std::fputs(concat("hub: waiting for another download of ", file, '\n').c_str(), stderr);
+      notify("waiting for another download of ", file);
       while (flock(held->number(), LOCK_EX) != 0 && errno == EINTR) {
       }
     }
@@ -138,9 +138,8 @@ std::optional<std::string> ModelCache::commit_of(const std::string& revision) co
     ref >> commit;
   }
   std::error_code error;
-  if (!is_commit_hash(commit) || !fs::is_directory(folder_ / "snapshots" / commit, error))
-    return std::nullopt;
-  return commit;
+  if (is_commit_hash(commit) && fs::is_directory(folder_ / "snapshots" / commit, error)) return commit;
+  return std::nullopt;
 }
 
 void ModelCache::set_commit_of(const std::string& revision, const std::string& commit) const {

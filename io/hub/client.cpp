@@ -2,11 +2,12 @@
 #include <weft/io/hub/download.h>
 #include <weft/io/hub/environment.h>
 #include <weft/io/hub/names.h>
+#include <weft/io/hub/notify.h>
+#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <limits>
 #include <thread>
 #include <utility>
 
@@ -18,8 +19,14 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kMostRedirects = 10;
 constexpr double kLongestWaitSeconds = 60;
+constexpr double kLongestSilentWaitSeconds = 2;
 
 double now() { return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+void wait_after(const NetworkFault& fault, double seconds) {
+  if (seconds > kLongestSilentWaitSeconds) notify(fault.what(), "; trying again in ", seconds, " s");
+  std::this_thread::sleep_for(Seconds(seconds));
+}
 
 /// Calls `send` for `url` and for each place that it redirects to, until `send` returns a response with no
 /// location.
@@ -35,10 +42,11 @@ HttpResponse follow(std::string url, const Send& send) {
 
 /// The hub redirects a model's old name to its new one, a small file to another path, and a large file to a
 /// store. It describes the file in the redirect, and a large one so fully that the store need not be asked.
-HttpResponse describe(HttpClient& http, const std::string& first_url, double deadline) {
+HttpResponse describe(HttpClient& http, const std::string& first_url, double seconds_to_connect,
+                      double deadline) {
   decltype(HttpResponse::headers) described;
   HttpResponse last = follow(first_url, [&](const std::string& url) {
-    HttpResponse response = http.head(url, deadline - now());
+    HttpResponse response = http.head(url, seconds_to_connect, deadline - now());
     for (const char* name : {"x-repo-commit", "x-linked-etag", "x-linked-size"}) {
       if (response.headers.contains(name)) described.emplace(name, response.header(name));
     }
@@ -62,7 +70,7 @@ std::string status_of(const HttpResponse& response) {
 }
 
 [[noreturn]] void not_a_hub(std::string_view what, std::string_view value) {
-  fail("the server gave \"", printable(value), "\" as the file's ", what,
+  fail("the server gave ", excerpt(value), " as the file's ", what,
        ", so it does not seem to be a model hub; check HF_ENDPOINT and your proxy");
 }
 
@@ -71,23 +79,20 @@ std::string status_of(const HttpResponse& response) {
 HubClient::HubClient(std::string model, const io::HubOptions& options)
     : model_(std::move(model)), options_(options), http_(options.endpoint, find_token(options)) {}
 
-HubAnswer HubClient::ask(const std::string& revision, std::string_view file,
-                         std::optional<double> seconds_at_most) {
-  const double deadline = now() + seconds_at_most.value_or(std::numeric_limits<double>::infinity());
-  // Silence from a hub that has never answered most likely means no network, which waiting does not cure.
-  const int retries_of_silence = has_answered_ ? options_.retries : (seconds_at_most ? 0 : 1);
+HubAnswer HubClient::ask(const std::string& revision, std::string_view file, const Patience& patience) {
+  const std::string url = url_of(revision, file);
+  const double deadline = now() + patience.seconds_in_all;
   for (int failures = 0;; ++failures) {
     try {
       const double limit = std::min(deadline, now() + timeout_seconds("HF_HUB_ETAG_TIMEOUT"));
-      HubAnswer answer = answer_in(describe(http_, url_of(revision, file), limit), revision);
+      HubAnswer answer = answer_in(describe(http_, url, patience.seconds_to_connect, limit), revision);
       has_answered_ = true;
       return answer;
     } catch (const NetworkFault& fault) {
       const double wait = seconds_before_retry(failures, fault);
-      if (fault.kind == Kind::untrusted || (fault.kind == Kind::silent && failures >= retries_of_silence))
-        throw;
-      if (failures >= options_.retries || now() + wait >= deadline) throw;
-      std::this_thread::sleep_for(Seconds(wait));
+      if (fault.kind == Kind::untrusted || failures >= options_.retries || now() + wait >= deadline) throw;
+      if (fault.kind == Kind::silent && !has_answered_ && failures >= patience.retries_of_silence) throw;
+      wait_after(fault, wait);
     }
   }
 }
@@ -103,15 +108,16 @@ void HubClient::download(std::string_view file, const HubFile& about, PartialFil
       const HttpResponse response = follow(url_of(about.commit, file), [&](const std::string& url) {
         return http_.get(url, download.held(), seconds_stalled, download);
       });
-      if (response.status != 200 && response.status != 206 && response.status != 416)
-        refused(response, about.commit);
+      // 416 refuses the range, so what is held cannot be the start of this file.
+      const int status = response.status;
+      if (status != 200 && status != 206 && status != 416) refused(response, about.commit);
       download.finish();
     } catch (const NetworkFault& fault) {
       // A poor connection may break any number of times, so long as each gets further.
       if (download.held() > furthest) failures = 0;
       furthest = std::max(furthest, download.held());
       if (fault.kind == Kind::untrusted || failures >= options_.retries) throw;
-      std::this_thread::sleep_for(Seconds(seconds_before_retry(failures++, fault)));
+      wait_after(fault, seconds_before_retry(failures++, fault));
     }
   }
 }
@@ -128,8 +134,9 @@ HubAnswer HubClient::answer_in(const HttpResponse& response, const std::string& 
   if (missing && (code.empty() || !response.headers.contains("x-repo-commit"))) return {};
 
   const std::string commit = response.header("x-repo-commit");
-  if (!is_commit_hash(commit) || (is_commit_hash(revision) && commit != revision))
+  if (!is_commit_hash(commit) || (is_commit_hash(revision) && commit != revision)) {
     not_a_hub("commit", commit);
+  }
   if (missing) return {.commit = commit};
 
   const std::string blob = blob_name(response);
@@ -155,10 +162,12 @@ void HubClient::refused(const HttpResponse& response, const std::string& revisio
   if (code == "RevisionNotFound") {
     fail("it has no revision \"", revision, '"', said, "name one of its branches, tags or commits");
   }
-  if (code == "GatedRepo")
+  if (code == "GatedRepo") {
     fail("the model is gated", said, "accept its terms on its page, and ", token_advice);
-  if (status == 407)
+  }
+  if (status == 407) {
     fail("the proxy wants a password", said, "put it in the proxy's variable, as user:password@host");
+  }
   // The hub answers alike for a private model and for none, so as not to give away which exist.
   if (!has_answered_ && (status == 401 || status == 403 || code == "RepoNotFound")) {
     fail("there is no such folder, and ", hub, " has no such model or keeps it private", said,

@@ -4,6 +4,7 @@
 #include <weft/io/hub/cache.h>
 #include <weft/io/hub/http.h>
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,14 @@ struct HubAnswer {
   std::optional<HubFile> file;
 };
 
+/// How long a question is pressed. A hub that has answered before gets every retry.
+struct Patience {
+  double seconds_in_all = std::numeric_limits<double>::infinity();
+  double seconds_to_connect = 10;
+  /// Silence from a hub that has never answered most likely means no network, which waiting does not cure.
+  int retries_of_silence = 1;
+};
+
 /// Asks the hub about one model's files, repeating what fails for a reason that may pass. It throws
 /// `NetworkFault` when it gives up, and `Error` when the hub refuses.
 class HubClient {
@@ -26,9 +35,7 @@ class HubClient {
   /// Whether any question has had a proper answer.
   bool has_answered() const { return has_answered_; }
 
-  /// `seconds_at_most` covers all attempts, and is for a caller that can do without the answer.
-  HubAnswer ask(const std::string& revision, std::string_view file,
-                std::optional<double> seconds_at_most = {});
+  HubAnswer ask(const std::string& revision, std::string_view file, const Patience& patience = {});
   void download(std::string_view file, const HubFile& about, PartialFile& partial);
 
  private:

@@ -1,5 +1,5 @@
 #include <weft/io/hub/download.h>
-#include <weft/io/hub/names.h>
+#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 
@@ -33,7 +33,7 @@ void Download::start(const HttpResponse& response) {
   offset_ = response.status == 206 ? held_ : 0;
   const std::string range = response.header("content-range");
   if (response.status == 206 && range != concat("bytes ", offset_, '-', size_ - 1, '/', size_)) {
-    start_again(concat("the range \"", printable(range), '"'));
+    start_again(concat("the range ", excerpt(range)));
   }
   if (const auto length = response.number("content-length"); length && *length != size_ - offset_) {
     throw wrong_bytes(concat(*length, " bytes"), size_);

@@ -1,9 +1,9 @@
 #include <weft/io/file.h>
 #include <weft/io/hub/environment.h>
 #include <weft/io/naming_file.h>
+#include <weft/io/text_encoding.h>
 
 #include <pwd.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,18 +18,18 @@ namespace {
 
 std::string first_set(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (std::string value = variable(name); !value.empty()) return value;
+    if (std::string value = environment_variable(name); !value.empty()) return value;
   }
   return {};
 }
 
-bool is_on(const std::string& value) {
-  return std::ranges::any_of(std::array{"1", "on", "yes", "true"},
-                             [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
+bool is_on(std::string_view value) {
+  const std::string word = lower_case(value);
+  return word == "1" || word == "on" || word == "yes" || word == "true";
 }
 
 std::string home_folder() {
-  if (std::string home = variable("HOME"); !home.empty()) return home;
+  if (std::string home = environment_variable("HOME"); !home.empty()) return home;
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> storage{};
@@ -43,8 +43,8 @@ std::string with_home(const std::string& path) {
 }
 
 std::string hugging_face_home() {
-  if (const std::string home = variable("HF_HOME"); !home.empty()) return with_home(home);
-  const std::string caches = variable("XDG_CACHE_HOME");
+  if (const std::string home = environment_variable("HF_HOME"); !home.empty()) return with_home(home);
+  const std::string caches = environment_variable("XDG_CACHE_HOME");
   return with_home(caches.empty() ? "~/.cache" : caches) + "/huggingface";
 }
 
@@ -57,54 +57,52 @@ std::string read_small_file(std::string_view complaint, const std::string& path)
 }
 
 std::string saved_token() {
-  std::string path = with_home(variable("HF_TOKEN_PATH"));
+  std::string path = with_home(environment_variable("HF_TOKEN_PATH"));
   if (path.empty()) path = hugging_face_home() + "/token";
   // In a shared HF_HOME the token may be another user's.
   if (access(path.c_str(), R_OK) != 0) return {};
   return read_small_file("cannot read the token in", path);
 }
 
-std::string trimmed(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  constexpr std::string_view kSpace = " \t\r\n";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(kSpace) + 1));
+/// A token comes with whatever an editor or a shell left around it.
+std::string bare_token(std::string_view saved) {
+  std::string text = normalize_text(saved);
+  std::ranges::replace(text, '\n', ' ');
+  return std::string(trimmed(text));
 }
 
 }  // namespace
 
-std::string variable(const char* name) {
+std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
 io::HubOptions with_environment(io::HubOptions options) {
-  if (options.cache_folder.empty())
-    options.cache_folder = first_set({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
-  if (options.cache_folder.empty()) options.cache_folder = hugging_face_home() + "/hub";
-  options.cache_folder = with_home(options.cache_folder);
+  std::string& cache = options.cache_folder;
+  if (cache.empty()) cache = first_set({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
+  if (cache.empty()) cache = hugging_face_home() + "/hub";
+  cache = with_home(cache);
 
-  if (options.endpoint.empty()) options.endpoint = variable("HF_ENDPOINT");
+  if (options.endpoint.empty()) options.endpoint = environment_variable("HF_ENDPOINT");
   if (options.endpoint.empty()) options.endpoint = "https://huggingface.co";
   while (options.endpoint.ends_with('/')) options.endpoint.pop_back();
 
   if (options.revision.empty()) options.revision = io::HubOptions().revision;
   if (is_on(first_set({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}))) options.offline = true;
-  if (is_on(variable("HF_HUB_DISABLE_PROGRESS_BARS"))) options.show_progress = false;
+  if (is_on(environment_variable("HF_HUB_DISABLE_PROGRESS_BARS"))) options.show_progress = false;
   return options;
 }
 
 std::string find_token(const io::HubOptions& options) {
-  std::string token = trimmed(options.token);
-  if (token.empty() && !is_on(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) {
-    token = trimmed(first_set({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}));
-    if (token.empty()) token = trimmed(saved_token());
+  std::string token = bare_token(options.token);
+  if (token.empty() && !is_on(environment_variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) {
+    token = bare_token(first_set({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}));
+    if (token.empty()) token = bare_token(saved_token());
   }
   if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
-    fail(
-        "the token has a space, a line break or a byte that is not ASCII in it; set HF_TOKEN to the token "
-        "alone");
+    fail("the token holds a space, a line break or a byte that is not ASCII; ",
+         "set HF_TOKEN to the token alone");
   }
   return token;
 }
@@ -112,7 +110,7 @@ std::string find_token(const io::HubOptions& options) {
 double timeout_seconds(const char* name) {
   constexpr double kUsual = 10;
   constexpr double kLongest = 24 * 3600;
-  const std::string text = variable(name);
+  const std::string text = environment_variable(name);
   double seconds = 0;
   std::from_chars(text.data(), text.data() + text.size(), seconds);
   return seconds > 0 ? std::min(seconds, kLongest) : kUsual;
@@ -124,7 +122,7 @@ Authorities find_authorities() {
   std::set<std::string> seen;
   for (const std::string_view name :
        {"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    const std::string path = variable(std::string(name).c_str());
+    const std::string path = environment_variable(std::string(name).c_str());
     if (path.empty() || !seen.insert(path).second) continue;
     if (std::error_code error; name == "SSL_CERT_DIR" || std::filesystem::is_directory(path, error)) {
       authorities.folders += authorities.folders.empty() ? path : ':' + path;

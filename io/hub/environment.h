@@ -7,7 +7,7 @@
 // The variables that huggingface_hub reads, with its defaults. One that is empty counts as not set.
 namespace weft::detail {
 
-std::string variable(const char* name);
+std::string environment_variable(const char* name);
 
 /// `options`, with what it leaves open filled in, apart from the token.
 io::HubOptions with_environment(io::HubOptions options);

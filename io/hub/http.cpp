@@ -1,5 +1,5 @@
 #include <weft/io/hub/http.h>
-#include <weft/io/hub/names.h>
+#include <weft/io/text_encoding.h>
 
 #include <curl/curl.h>
 
@@ -13,17 +13,15 @@
 namespace weft::detail {
 namespace {
 
-constexpr long kSecondsToConnect = 10;
+using CurlText = std::unique_ptr<char, void (*)(void*)>;
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
+/// To libcurl, 0 is no limit.
+long milliseconds(double seconds) { return std::max(1L, std::lround(seconds * 1000)); }
 
 std::string part_of(CURLU* url, CURLUPart part) {
   char* text = nullptr;
   curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
-  const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
+  const CurlText owner(text, curl_free);
   return text == nullptr ? "" : lower_case(text);
 }
 
@@ -112,9 +110,11 @@ std::string origin_of(const std::string& url) {
 std::string url_encoded(std::string_view text, std::string_view kept) {
   std::string encoded;
   for (const char c : text) {
-    const std::unique_ptr<char, void (*)(void*)> escaped(curl_easy_escape(nullptr, &c, 1), curl_free);
-    encoded +=
-        kept.find(c) == std::string_view::npos ? std::string_view(escaped.get()) : std::string_view(&c, 1);
+    if (kept.find(c) != std::string_view::npos) {
+      encoded += c;
+    } else {
+      encoded += CurlText(curl_easy_escape(nullptr, &c, 1), curl_free).get();
+    }
   }
   return encoded;
 }
@@ -122,11 +122,11 @@ std::string url_encoded(std::string_view text, std::string_view kept) {
 HttpClient::HttpClient(const std::string& home, std::string token)
     : home_origin_(origin_of(home)), token_(std::move(token)), curl_(new_handle(), curl_easy_cleanup) {}
 
-HttpResponse HttpClient::head(const std::string& url, double seconds_at_most) {
+HttpResponse HttpClient::head(const std::string& url, double seconds_to_connect, double seconds_at_most) {
   curl_easy_reset(curl_.get());
   curl_easy_setopt(curl_.get(), CURLOPT_NOBODY, 1L);
-  // To libcurl, 0 is no limit.
-  curl_easy_setopt(curl_.get(), CURLOPT_TIMEOUT_MS, std::max(1L, std::lround(seconds_at_most * 1000)));
+  curl_easy_setopt(curl_.get(), CURLOPT_CONNECTTIMEOUT_MS, milliseconds(seconds_to_connect));
+  curl_easy_setopt(curl_.get(), CURLOPT_TIMEOUT_MS, milliseconds(seconds_at_most));
   return perform(url, nullptr);
 }
 
@@ -134,6 +134,7 @@ HttpResponse HttpClient::get(const std::string& url, int64_t offset, double seco
                              HttpReceiver& receiver) {
   curl_easy_reset(curl_.get());
   if (offset > 0) curl_easy_setopt(curl_.get(), CURLOPT_RANGE, concat(offset, '-').c_str());
+  curl_easy_setopt(curl_.get(), CURLOPT_CONNECTTIMEOUT_MS, milliseconds(seconds_stalled));
   curl_easy_setopt(curl_.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl_.get(), CURLOPT_LOW_SPEED_TIME, std::lround(std::ceil(seconds_stalled)));
   curl_easy_setopt(curl_.get(), CURLOPT_BUFFERSIZE, 512L << 10);
@@ -160,8 +161,9 @@ HttpResponse HttpClient::perform(const std::string& url, HttpReceiver* receiver)
     trust_authorities();
   } else if (home_origin_.starts_with("https:")) {
     fail("the hub redirected to ", origin, ", which is not encrypted; check HF_ENDPOINT");
-  } else if (const std::string proxy = variable("HTTP_PROXY");
-             !proxy.empty() && variable("http_proxy").empty() && variable("REQUEST_METHOD").empty()) {
+  } else if (const std::string proxy = environment_variable("HTTP_PROXY");
+             !proxy.empty() && environment_variable("http_proxy").empty() &&
+             environment_variable("REQUEST_METHOD").empty()) {
     // libcurl reads every other proxy variable. It leaves this one since a CGI program's clients can set it.
     curl_easy_setopt(curl, CURLOPT_PROXY, proxy.c_str());
   }
@@ -177,7 +179,6 @@ HttpResponse HttpClient::perform(const std::string& url, HttpReceiver* receiver)
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "weft");
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kSecondsToConnect);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   // Otherwise a time limit would still wait for a name server that does not answer.
   curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);

@@ -64,7 +64,7 @@ class HttpClient {
 
   bool has_token() const { return !token_.empty(); }
 
-  HttpResponse head(const std::string& url, double seconds_at_most);
+  HttpResponse head(const std::string& url, double seconds_to_connect, double seconds_at_most);
   /// Asks for the bytes from `offset` on, and gives up after `seconds_stalled` without any.
   HttpResponse get(const std::string& url, int64_t offset, double seconds_stalled, HttpReceiver& receiver);
 

@@ -1,6 +1,7 @@
 #include <weft/io/hub.h>
 #include <weft/io/hub/names.h>
 #include <weft/io/hub/remote_model.h>
+#include <weft/io/text_encoding.h>
 
 #include <filesystem>
 
@@ -29,9 +30,8 @@ ModelFiles::ModelFiles(const FilePath& name_or_folder, const HubOptions& options
     fail("hub: \"", name_, "\" is a file; name the folder that holds the model's files");
   }
   if (!may_be_on_hub) {
-    fail(
-        "hub: there is no folder \"", name_,
-        R"(", and that cannot be the name of a model; name a folder, or a model such as "openai-community/gpt2")");
+    fail("hub: there is no folder \"", name_, "\", and that cannot be the name of a model; ",
+         R"(name a folder, or a model such as "openai-community/gpt2")");
   }
   remote_ = std::make_shared<detail::RemoteModel>(name_, options);
 }

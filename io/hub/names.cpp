@@ -46,10 +46,4 @@ bool is_inner_path(std::string_view text) {
   }
 }
 
-std::string printable(std::string_view text) {
-  std::string shown(text.substr(0, 300));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  return shown;
-}
-
 }  // namespace weft::detail

@@ -18,7 +18,4 @@ bool is_blob_name(std::string_view text);
 /// A relative path that stays below the folder that it is joined to: a file's name or a revision.
 bool is_inner_path(std::string_view text);
 
-/// A server's words, cut short and without the bytes that would steer a terminal.
-std::string printable(std::string_view text);
-
 }  // namespace weft::detail

@@ -1,23 +1,24 @@
 #include <weft/io/hub/environment.h>
 #include <weft/io/hub/names.h>
+#include <weft/io/hub/notify.h>
 #include <weft/io/hub/remote_model.h>
+#include <weft/io/text_encoding.h>
 
-#include <cstdio>
 #include <utility>
 
 namespace weft::detail {
 namespace {
 
-constexpr double kSecondsToCheckBranch = 0.5;
-constexpr double kSecondsForOptionalFile = 3;
+constexpr Patience kToCheckBranch{.seconds_in_all = 0.5, .retries_of_silence = 0};
+/// Only the connection is hurried. Were a slow hub taken for none, a tokenizer would lose its settings.
+constexpr Patience kForOptionalFile{.seconds_to_connect = 3, .retries_of_silence = 0};
 
 const char* advice_on(const NetworkFault& fault) {
   if (fault.kind == NetworkFault::Kind::untrusted) {
     return "if your network inspects TLS, set SSL_CERT_FILE to a file with its authority's certificate";
   }
-  return "check your network, HTTPS_PROXY and HF_ENDPOINT and run again, which resumes any download, or name "
-         "a "
-         "folder that holds the model's files";
+  return "check your network, HTTPS_PROXY and HF_ENDPOINT and run again, which resumes any download, "
+         "or name a folder that holds the model's files";
 }
 
 }  // namespace
@@ -63,12 +64,11 @@ void RemoteModel::start_from_cache(std::string_view file) {
   commit_ = cache_.commit_of(revision).value_or("");
   if (commit_.empty() || options_.offline || !cache_.is_due_for_check(revision)) return;
 
+  // A mirror names the commit only for a file that is there.
+  const std::string_view witness = cache_.find(commit_, file) ? file : "config.json";
   std::string newest;
   try {
-    // A mirror names the commit only for a file that is there.
-    newest = client()
-                 .ask(revision, cache_.find(commit_, file) ? file : "config.json", kSecondsToCheckBranch)
-                 .commit;
+    newest = client().ask(revision, witness, kToCheckBranch).commit;
   } catch (const Error&) {
     newest = commit_;
   }
@@ -96,7 +96,7 @@ std::optional<std::string> RemoteModel::fetch(std::string_view file, bool requir
 
   const bool may_be_offline = !client_ || !client_->has_answered();
   const std::optional<HubAnswer> answer =
-      can_do_without && may_be_offline ? ask_briefly(file)
+      can_do_without && may_be_offline ? ask_if_reachable(file)
                                        : client().ask(commit_.empty() ? options_.revision : commit_, file);
   if (!answer) return std::nullopt;
   if (commit_.empty()) {
@@ -115,15 +115,14 @@ std::optional<std::string> RemoteModel::fetch(std::string_view file, bool requir
   return missing(required);
 }
 
-std::optional<HubAnswer> RemoteModel::ask_briefly(std::string_view file) {
+std::optional<HubAnswer> RemoteModel::ask_if_reachable(std::string_view file) {
   if (out_of_reach_) return std::nullopt;
   try {
-    return client().ask(commit_, file, kSecondsForOptionalFile);
+    return client().ask(commit_, file, kForOptionalFile);
   } catch (const Error& error) {
     out_of_reach_ = true;
-    const std::string warning = concat("hub: using only the cached files of \"", name_,
-                                       "\", since asking for ", file, " failed: ", error.what());
-    std::fprintf(stderr, "%s\n", warning.c_str());
+    notify("using only the cached files of \"", name_, "\", since asking for ", file,
+           " failed: ", error.what());
     return std::nullopt;
   }
 }

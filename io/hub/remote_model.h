@@ -22,7 +22,7 @@ class RemoteModel {
  private:
   void start_from_cache(std::string_view file);
   std::optional<std::string> fetch(std::string_view file, bool required);
-  std::optional<HubAnswer> ask_briefly(std::string_view file);
+  std::optional<HubAnswer> ask_if_reachable(std::string_view file);
   std::nullopt_t missing(bool required) const;
   HubClient& client();
 

@@ -45,6 +45,23 @@ TEST_F(HubCache, IsLaidOutAsPythonLaysItOut) {
   EXPECT_FALSE(fs::exists(partial));
 }
 
+TEST_F(HubCache, ReadsWhatPythonWrote) {
+  // Python keeps a large file in a store that all models share, and where there are no links, a copy.
+  const fs::path snapshot = model / "snapshots" / commit;
+  write_file(model / "refs/main", commit);
+  write_file(model / ".no_exist" / commit / "vocab.txt", "");
+  write_file(snapshot / "config.json", "a copy");
+  write_file(cache / "blobs/ab/abcd", weights);
+  fs::create_directory(model / "blobs");
+  fs::create_symlink("../../blobs/ab/abcd", model / "blobs/etag");
+  fs::create_symlink("../../blobs/etag", snapshot / "weights");
+
+  EXPECT_EQ(fetch("config.json"), "a copy");
+  EXPECT_EQ(fetch("weights"), weights);
+  EXPECT_FALSE(open().find("vocab.txt"));
+  EXPECT_THAT(hub.take_requests(), IsEmpty());
+}
+
 TEST_F(HubCache, IsWhereTheVariablesSay) {
   const auto root = [&] {
     return fs::path(open().path("config.json")).parent_path().parent_path().parent_path().parent_path();
@@ -181,6 +198,8 @@ TEST_F(RealHub, KnowsAModelByItsOldName) {
     const io::ModelFiles gpt2("gpt2", {.cache_folder = folder, .retries = 1});
     EXPECT_THAT(contents_of(gpt2.path("config.json")), HasSubstr("GPT2LMHeadModel"));
     EXPECT_FALSE(gpt2.find("vocab.txt"));
+    const io::ModelFiles bert("bert-base-uncased", {.cache_folder = folder, .retries = 1});
+    EXPECT_THAT(contents_of(bert.path("config.json")), HasSubstr("BertForMaskedLM"));
   } catch (const io::HubUnavailable& error) {
     GTEST_SKIP() << error.what();
   }

@@ -33,11 +33,12 @@ Reply redirect_to(const std::string& location) {
 
 FakeHub::FakeHub() {
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry)
+  for (char** entry = environ; *entry != nullptr; ++entry) {
     names.emplace_back(*entry, std::strcspn(*entry, "="));
+  }
   for (const std::string& name : names) {
-    for (const char* part :
-         {"HF_", "HUGGING", "TRANSFORMERS", "_proxy", "_PROXY", "SSL_CERT", "CA_BUNDLE", "XDG_"}) {
+    for (const char* part : {"HF_", "HUGGING", "TRANSFORMERS", "_proxy", "_PROXY", "SSL_CERT", "CA_BUNDLE",
+                             "XDG_", "REQUEST_METHOD"}) {
       if (name.find(part) != std::string::npos) set(name, "");
     }
   }
@@ -47,8 +48,9 @@ FakeHub::FakeHub() {
 }
 
 FakeHub::~FakeHub() {
-  for (const auto& [name, value] : saved_variables_)
+  for (const auto& [name, value] : saved_variables_) {
     value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  }
 }
 
 void FakeHub::set(const std::string& name, const std::string& value) {

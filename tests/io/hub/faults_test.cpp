@@ -1,3 +1,8 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <utility>
+
 #include "io/hub/fake_hub.h"
 
 namespace weft::test {
@@ -79,6 +84,19 @@ TEST_F(HubFaults, TheNextRunResumes) {
   EXPECT_THAT(ranges_asked(), ElementsAre("", "1234-"));
 }
 
+TEST_F(HubFaults, ARunThatFindsNoRoomKeepsWhatItHas) {
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small{.rlim_cur = 5000, .rlim_max = usual.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  EXPECT_ERROR(fetch("weights"), "cannot write", "make room");
+  setrlimit(RLIMIT_FSIZE, &usual);
+  expect_no_weights();
+  EXPECT_EQ(fetch("weights"), weights);
+  EXPECT_THAT(ranges_asked(), ElementsAre("", "5000-"));
+}
+
 TEST_F(HubFaults, ALeftoverThatIsTooLongIsDropped) {
   write_file(partial, std::string(weights.size() + 1, 'x'));
   EXPECT_EQ(fetch("weights"), weights);
@@ -145,6 +163,16 @@ TEST_F(HubFaults, ACachedModelNeedsNoNetwork) {
   EXPECT_TRUE(open().find("weights"));
 }
 
+TEST_F(HubFaults, AHubThatAsksForTimeIsNotTakenForNone) {
+  fetch("config.json");
+  tamper = [first = true](const Request&, Reply& reply) mutable {
+    if (std::exchange(first, false)) reply = {.status = 429, .headers = {{"Retry-After", "3"}}};
+  };
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(open().find("weights"));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("HTTP 429; trying again in 3 s"));
+}
+
 TEST_F(HubFaults, AFaultIsNotTakenForAMissingFileOnceTheHubHasAnswered) {
   const io::ModelFiles remote = open();
   remote.path("config.json");
@@ -170,7 +198,7 @@ TEST_F(HubFaults, OtherRefusalsSayWhatToDo) {
     reply = {.status = 403,
              .headers = {{"X-Error-Code", "GatedRepo"}, {"X-Error-Message", "Ask\x1b[2J first"}}};
   };
-  EXPECT_ERROR(fetch("config.json"), "gated", "accept its terms", "Ask?[2J first");
+  EXPECT_ERROR(fetch("config.json"), "gated", "accept its terms", "Ask\uFFFD[2J first");
   tamper = [](const Request&, Reply& reply) { reply = {.body = "<html>Sign in</html>"}; };
   EXPECT_ERROR(fetch("config.json"), "does not seem to be a model hub");
   tamper = [](const Request& request, Reply& reply) { reply = redirect_to(request.target); };

@@ -76,18 +76,13 @@ TEST_F(HubSecurity, TheTokenDoesNotGoToTheStore) {
   EXPECT_THAT(store.take_requests(), AllOf(SizeIs(4), all_authorized_by("")));
 }
 
-TEST_F(HubSecurity, TheTokenDoesNotGoToAnotherNameOnTheSamePort) {
+TEST_F(HubSecurity, TheTokenDoesNotGoToAnotherHostWithTheSamePort) {
   options.token = "secret";
-  const std::string alias = "http://localhost" + hub.url().substr(hub.url().rfind(':'));
-  tamper = [&](const Request& request, Reply& reply) {
-    if (!request.target.starts_with("/moved")) reply = redirect_to(alias + "/moved" + request.target);
-  };
+  Server other(as_hub(), Scheme::http, {.host = 2, .port = hub.address().port});
+  tamper = [&](const Request& request, Reply& reply) { reply = redirect_to(other.url() + request.target); };
   EXPECT_EQ(fetch("weights"), weights);
-  const std::vector<Request> requests = hub.take_requests();
-  EXPECT_THAT(requests, SizeIs(4));
-  for (const Request& request : requests) {
-    EXPECT_EQ(request.authorization, request.target.starts_with("/moved") ? "" : "Bearer secret");
-  }
+  EXPECT_THAT(hub.take_requests(), all_authorized_by("Bearer secret"));
+  EXPECT_THAT(other.take_requests(), AllOf(SizeIs(2), all_authorized_by("")));
 }
 
 TEST_F(HubSecurity, ARedirectCannotLeaveTlsOrReadAFile) {

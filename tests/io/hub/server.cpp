@@ -37,20 +37,26 @@ std::string text_of(const Reply& reply, bool with_body) {
 
 }  // namespace
 
-Port::Port(bool listens) : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* general = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof(address);
+Port::Port(bool listens, Address address)
+    : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)), address_(address) {
+  sockaddr_in bound{.sin_family = AF_INET,
+                    .sin_port = htons(address.port),
+                    .sin_addr = {htonl(INADDR_LOOPBACK - 1 + address.host)}};
+  auto* general = reinterpret_cast<sockaddr*>(&bound);
+  socklen_t size = sizeof(bound);
   if (bind(socket(), general, size) != 0 || getsockname(socket(), general, &size) != 0 ||
       (listens && listen(socket(), 64) != 0)) {
     fail("cannot open a port on loopback");
   }
-  number_ = ntohs(address.sin_port);
+  address_.port = ntohs(bound.sin_port);
 }
 
-std::string Port::url(const std::string& scheme) const { return concat(scheme, "://127.0.0.1:", number_); }
+std::string Port::url(const std::string& scheme) const {
+  return concat(scheme, "://127.0.0.", int{address_.host}, ':', int{address_.port});
+}
 
-Server::Server(Handler handler, Scheme scheme) : handler_(std::move(handler)) {
+Server::Server(Handler handler, Scheme scheme, Address address)
+    : handler_(std::move(handler)), port_(/*listens=*/true, address) {
   // Clients hang up on replies that they do not like.
   std::signal(SIGPIPE, SIG_IGN);
   if (scheme == Scheme::https) make_certificate();

@@ -34,17 +34,25 @@ struct Reply {
   bool stalls = false;
 };
 
+struct Address {
+  /// The last number of 127.0.0.N.
+  uint8_t host = 1;
+  /// 0 takes any that is free.
+  uint16_t port = 0;
+};
+
 /// A port on loopback. It refuses connections, or if it listens, takes them and never answers.
 class Port {
  public:
-  explicit Port(bool listens);
+  explicit Port(bool listens, Address address = {});
 
   int socket() const { return socket_.number(); }
+  Address address() const { return address_; }
   std::string url(const std::string& scheme = "http") const;
 
  private:
   detail::Descriptor socket_;
-  int number_ = 0;
+  Address address_;
 };
 
 enum class Scheme : uint8_t { http, https };
@@ -54,9 +62,10 @@ class Server {
  public:
   using Handler = std::function<Reply(const Request&)>;
 
-  explicit Server(Handler handler, Scheme scheme = Scheme::http);
+  explicit Server(Handler handler, Scheme scheme = Scheme::http, Address address = {});
   ~Server();
 
+  Address address() const { return port_.address(); }
   std::string url() const { return port_.url(tls_ ? "https" : "http"); }
   /// Self-signed, for 127.0.0.1, in PEM.
   const std::string& certificate() const { return certificate_; }
@@ -68,7 +77,7 @@ class Server {
   void serve(int connection);
 
   Handler handler_;
-  Port port_{true};
+  Port port_;
   std::shared_ptr<ssl_ctx_st> tls_;
   std::string certificate_;
   std::mutex mutex_;
