@@ -6,6 +6,7 @@
 #include <weft/core/ops/fail_if.h>
 #include <weft/core/ops/linalg.h>
 #include <weft/core/ops/resize.h>
+#include <weft/distributed/batches.h>
 #include <weft/distributed/collectives.h>
 #include <weft/graph/inspect/profile.h>
 #include <weft/graph/inspect/summary.h>
@@ -51,6 +52,7 @@
 #include <weft/nn/sequential.h>
 #include <weft/nn/word_error_rate.h>
 #include <weft/optim/averaging.h>
+#include <weft/optim/data_parallel.h>
 #include <weft/optim/muon.h>
 #include <weft/optim/optimizer.h>
 #include <weft/optim/optimizers.h>

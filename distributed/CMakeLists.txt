@@ -1,5 +1,6 @@
 target_sources(weft PRIVATE
   agreement.cpp
+  batches.cpp
   broadcast_tree.cpp
   collectives.cpp
   group.cpp

@@ -1,12 +1,17 @@
 target_sources(weft PRIVATE
   augment.cpp
   batch_maker.cpp
+  checkpoint.cpp
+  checkpoint_contents.cpp
   checkpoint_file.cpp
   checkpoint_folder.cpp
+  checkpoint_load.cpp
+  checkpoint_save.cpp
   collate.cpp
   dataset.cpp
   delimited_text.cpp
   file.cpp
+  first_rank.cpp
   idx.cpp
   json_lines.cpp
   labelled_text.cpp

@@ -1,5 +1,6 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops/random.h>
+#include <weft/distributed/batches.h>
 #include <weft/io/batch_maker.h>
 #include <weft/io/collate.h>
 
@@ -20,6 +21,8 @@ void check_options(const io::LoaderOptions& options, int64_t examples) {
   if (shard.index < 0 || shard.index >= shard.count) {
     fail("Loader: there is no shard ", shard.index, " among ", shard.count, "; shards count from 0");
   }
+  if (shard.count > 1 && options.group.size() > 1)
+    fail("Loader: both a group and a shard would divide the batches; give only the group");
   if (options.batch_size > std::numeric_limits<int64_t>::max() / shard.count) {
     fail("Loader: ", shard.count, " shards of ", options.batch_size, " examples are too many to count");
   }
@@ -112,11 +115,10 @@ ErasedExample BatchMaker::read(const EpochPlan& plan, int64_t index) const {
 ErasedBatch BatchMaker::make(const EpochPlan& plan, int64_t batch) const {
   const DeviceScope host(Device::cpu());
   const auto [first, count] = plan.batches[batch];
-  // Shards get equal parts, and the first few one more example each.
-  const auto start_of = [&, part = count / options_.shard.count, extra = count % options_.shard.count](
-                            int64_t shard) { return shard * part + std::min(shard, extra); };
-  const int64_t start = start_of(options_.shard.index);
-  const int64_t rows = start_of(options_.shard.index + 1) - start;
+  const distributed::Group& group = options_.group;
+  const io::Shard own = group.size() > 1 ? io::Shard{group.rank(), group.size()} : options_.shard;
+  const int64_t start = start_of_part(count, own.count, own.index);
+  const int64_t rows = start_of_part(count, own.count, own.index + 1) - start;
 
   // A shard that gets no example still takes its turn, with tensors of no rows that are shaped like
   // another's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/distributed/group.h>
 #include <weft/graph/module/reflect.h>
 #include <weft/io/file_path.h>
 #include <weft/io/safetensors.h>
@@ -14,6 +15,9 @@
 #include <vector>
 
 // Saving a run so that it can go on later. docs/checkpoints.md describes the format.
+//
+// Given a group, every rank makes each call, with the same arguments, and gets the same result or error. Only
+// rank 0 touches the disk. What any number of ranks saved, any number can load.
 namespace weft::io {
 
 /// What a checkpoint is saved from and loaded into: one tree, or several with names.
@@ -50,18 +54,22 @@ class CheckpointParts {
 
 /// Writes one checkpoint, a tensor at a time. It is on the disk when this returns, and a save that fails or
 /// is killed leaves the file at `path` as it was. Metadata keys that start with "weft." are reserved.
-void save_checkpoint(const FilePath& path, const CheckpointParts& parts, const Metadata& metadata = {});
+void save_checkpoint(const FilePath& path, const CheckpointParts& parts, const Metadata& metadata = {},
+                     const distributed::Group& group = {});
 
 /// Sets every leaf of `parts`, each on the device that it is on, and returns the metadata. Damage, a newer
 /// format, and a missing or unknown path, shape or dtype are errors that change nothing. Parts of the file
 /// that are not named are passed over, so `{{"model", model}}` loads the model alone.
-Metadata load_checkpoint(const FilePath& path, const CheckpointParts& parts);
+Metadata load_checkpoint(const FilePath& path, const CheckpointParts& parts,
+                         const distributed::Group& group = {});
 
 struct CheckpointOptions {
   /// How many of the newest to keep.
   int64_t keep = 3;
   /// Hears of damaged files, interrupted saves and files set aside. By default they go to standard error.
   std::function<void(const std::string& message)> warn;
+  /// The ranks that save and restore together. Only rank 0 warns.
+  distributed::Group group;
 };
 
 /// The checkpoint that a run resumed from.
@@ -97,11 +105,12 @@ class Checkpoints {
   /// returned. The first `save` does this too; call it sooner to fail before training, not after.
   std::optional<std::string> claim();
 
-  /// The steps that the folder has checkpoints for, intact or not, oldest first.
+  /// The steps that the folder has checkpoints for, intact or not, oldest first. One rank may ask alone.
   std::vector<int64_t> steps() const;
   std::string path_of(int64_t step) const;
 
  private:
+  std::optional<std::string> claim_here();
   std::optional<std::string> set_aside_others() const;
   void prune() const;
 

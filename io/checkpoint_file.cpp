@@ -1,9 +1,8 @@
 #include <weft/core/ops/creation.h>
 #include <weft/core/tensor_impl.h>
-#include <weft/graph/module/leaves.h>
-#include <weft/graph/module/split.h>
+#include <weft/distributed/collectives.h>
 #include <weft/io/checkpoint_file.h>
-#include <weft/io/safetensors_file.h>
+#include <weft/io/first_rank.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -12,16 +11,12 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <map>
 
 namespace weft::detail {
 namespace {
 
 constexpr int64_t kVersion = 1;
-constexpr std::string_view kReservedPrefix = "weft.";
 constexpr const char* kVersionKey = "weft.checkpoint_version";
-/// The file's last tensor. There, it can cover all the rest, header included, in one pass with no seeking.
-constexpr std::string_view kChecksumName = "__checksum__";
 
 /// XXH3's 64 bits, most significant byte first.
 class Checksum {
@@ -40,23 +35,6 @@ class Checksum {
  private:
   XXH3_state_t state_{};
 };
-
-/// All the parts as one tree, so that a variable that two of them share is one leaf.
-TreeRef whole_tree(const io::CheckpointParts& parts) {
-  return {&parts, [](const void* object, Visitor& visitor, const Path& path) {
-            for (const auto& part : *static_cast<const io::CheckpointParts*>(object)) {
-              part.tree.walk(visitor, part.name.empty() ? path : Path(path, part.name));
-            }
-          }};
-}
-
-/// Null if `path` lies in none of them.
-const io::CheckpointParts::Part* part_with(const io::CheckpointParts& parts, const std::string& path) {
-  for (const auto& part : parts) {
-    if (part.name.empty() || path == part.name || path.starts_with(part.name + '.')) return &part;
-  }
-  return nullptr;
-}
 
 /// Runs `work`, any error from which shows that the file is damaged.
 template <class Work>
@@ -103,118 +81,77 @@ void verify(const InputFile& file, const SafetensorsHeader& header) {
   if (stored != checksum.digest()) fail("its contents do not match its checksum");
 }
 
-/// The stored tensor for each of `leaves`. Throws unless the two match exactly.
-std::vector<const StoredTensor*> match(const std::vector<Leaf>& leaves, const SafetensorsHeader& header,
-                                       const io::CheckpointParts& parts) {
-  std::map<std::string, const StoredTensor*> unclaimed;
-  for (const StoredTensor& stored : header.tensors) {
-    if (stored.name != kChecksumName && part_with(parts, stored.name) != nullptr)
-      unclaimed.emplace(stored.name, &stored);
-  }
-
-  std::vector<const StoredTensor*> sources;
-  std::vector<std::string> missing;
-  for (const Leaf& leaf : leaves) {
-    if (leaf.field != nullptr && part_with(parts, leaf.path())->is_const) {
-      fail('"', leaf.path(), "\" is a plain tensor in a const object; pass that part without const");
-    }
-    const auto site = std::ranges::find_if(
-        leaf.sites, [&](const Leaf::Site& candidate) { return unclaimed.contains(candidate.path); });
-    if (site == leaf.sites.end()) {
-      missing.push_back(leaf.path());
-      continue;
-    }
-    const StoredTensor& stored = *sources.emplace_back(unclaimed.extract(site->path).mapped());
-    if (const TensorType saved{stored.shape, stored.type.dtype}; saved != type_of(leaf.stored())) {
-      fail('"', site->path, "\" is ", saved, " there, but ", type_of(leaf.stored()),
-           " here; build everything as it was built when it was saved");
-    }
-  }
-
-  if (missing.empty() && unclaimed.empty()) return sources;
-  std::vector<std::string> unknown;
-  unknown.reserve(unclaimed.size());
-  for (const auto& [path, stored] : unclaimed) unknown.push_back(path);
-  fail(missing.empty() ? "" : concat("it lacks ", list_paths(missing), "; "),
-       unknown.empty() ? "" : concat("nothing here takes its ", list_paths(unknown), "; "),
-       "build everything as it was built when it was saved");
-}
-
 }  // namespace
 
-void write_checkpoint(const std::string& path, const io::CheckpointParts& parts, io::Metadata metadata) {
-  for (const auto& [key, value] : metadata) {
-    if (key.starts_with(kReservedPrefix))
-      fail("metadata keys that start with \"", kReservedPrefix, "\" are reserved; rename \"", key, '"');
-  }
-  metadata[kVersionKey] = std::to_string(kVersion);
+int64_t content_hash(const State::Entry& entry) {
+  Checksum checksum;
+  with_host_bytes(entry, [&](std::span<const std::byte> bytes) { checksum.add(bytes); });
+  return std::bit_cast<int64_t>(checksum.digest());
+}
 
-  State state = state_of(whole_tree(parts), everything);
-  if (state.contains(kChecksumName)) fail("the path \"", kChecksumName, "\" is reserved; rename that field");
-  // Only its type is used. Narrowest and added last, it is laid out last.
-  state.set(kChecksumName, TensorAccess::make({.type = {{Checksum::kBytes}, DType::u8}}));
-  SafetensorsLayout layout = lay_out_safetensors(state, metadata);
+void write_checkpoint_file(const std::string& path, State contents, io::Metadata metadata,
+                           const distributed::Group& group,
+                           FunctionRef<Tensor(const std::string& name)> fetch) {
+  metadata[kVersionKey] = std::to_string(kVersion);
+  // Narrowest and added last, it is laid out last.
+  contents.set(kChecksumName, TensorAccess::make({.type = {{Checksum::kBytes}, DType::u8}}));
+  SafetensorsLayout layout = lay_out_safetensors(contents, metadata);
   layout.entries.pop_back();
 
-  AtomicFile file(path);
+  std::optional<AtomicFile> file;
   Checksum checksum;
   const auto write = [&](std::span<const std::byte> bytes) {
     checksum.add(bytes);
-    file.write(bytes);
+    file->write(bytes);
   };
-  write(std::as_bytes(std::span(layout.start)));
-  for (const State::Entry* entry : layout.entries) with_host_bytes(*entry, write);
-  file.write(checksum.digest());
-  file.commit();
+  on_first_rank(group, [&] {
+    file.emplace(path);
+    write(std::as_bytes(std::span(layout.start)));
+  });
+  for (const State::Entry* entry : layout.entries) {
+    const State::Entry fetched{entry->path, fetch(entry->path)};
+    on_first_rank(group, [&] { with_host_bytes(fetched, write); });
+  }
+  on_first_rank(group, [&] {
+    file->write(checksum.digest());
+    file->commit();
+  });
 }
 
-io::Metadata read_checkpoint(const std::string& path, const io::CheckpointParts& parts) {
-  const InputFile file(path);
+CheckpointReader::CheckpointReader(const std::string& path, const distributed::Group& group) : group_(group) {
+  const std::optional<std::string> damage = ask_first_rank(group, [&]() -> std::optional<std::string> {
+    try {
+      open(path);
+      return std::nullopt;
+    } catch (const DamagedCheckpoint& error) {
+      return error.what();
+    }
+  });
+  if (damage) throw DamagedCheckpoint(*damage);
+  if (group.size() == 1) return;
+
+  const auto json = ask_first_rank(group, [&] { return read_safetensors_json(*file_); });
+  const auto data_bytes = ask_first_rank(group, [&] {
+    int64_t total = 0;
+    for (const StoredTensor& stored : header_.tensors) total += stored.bytes();
+    return std::to_string(total);
+  });
+  header_ = parse_safetensors_header(json.value(), std::stoll(data_bytes.value()));
+}
+
+void CheckpointReader::open(const std::string& path) {
+  const InputFile& file = file_.emplace(path);
   const std::string json = or_damaged([&] { return read_safetensors_json(file); });
   reject_newer_version(json);
-  const SafetensorsReader reader = or_damaged([&] { return SafetensorsReader(file, json); });
-  or_damaged([&] { verify(file, reader.header()); });
+  header_ = or_damaged([&] { return reader_.emplace(file, json).header(); });
+  or_damaged([&] { verify(file, header_); });
+}
 
-  const std::vector<Leaf> leaves = leaves_of(whole_tree(parts));
-  const std::vector<const StoredTensor*> sources = match(leaves, reader.header(), parts);
-  // The file is read a second time, so that each old value is released before the next new one is made.
-  for (size_t i = 0; i < leaves.size(); ++i) {
-    const DeviceScope scope(leaves[i].stored().device());
-    if (leaves[i].field != nullptr) {
-      *const_cast<Tensor*>(leaves[i].field) = reader.read(*sources[i]);  // `match` refused const parts
-    } else {
-      leaves[i].variable()->assign(reader.read(*sources[i]));
-    }
-  }
-
-  io::Metadata metadata = reader.header().metadata;
-  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with(kReservedPrefix); });
-  return metadata;
+Tensor CheckpointReader::read(const StoredTensor& stored) const {
+  const DeviceScope host(Device::cpu());
+  Tensor value;
+  on_first_rank(group_, [&] { value = reader_->read(stored); });
+  return distributed::broadcast(value.defined() ? value : zeros(stored.shape, stored.type.dtype), group_);
 }
 
 }  // namespace weft::detail
-
-namespace weft::io {
-
-CheckpointParts::CheckpointParts(std::initializer_list<Part> parts) : parts_(parts) {
-  if (parts_.empty()) fail("checkpoint: there are no parts; name some, as in {{\"model\", model}}");
-  for (const Part& part : parts_) {
-    if (part.name.empty() || part.name.find('.') != std::string::npos)
-      fail("checkpoint: a part is named \"", part.name,
-           "\"; give it a name that is not empty and has no dot");
-    if (std::ranges::count(parts_, part.name, &Part::name) > 1)
-      fail("checkpoint: two parts are named \"", part.name, "\"; give each a name of its own");
-  }
-}
-
-void save_checkpoint(const FilePath& path, const CheckpointParts& parts, const Metadata& metadata) {
-  detail::naming_file("save_checkpoint: cannot write", path,
-                      [&] { detail::write_checkpoint(path.string(), parts, metadata); });
-}
-
-Metadata load_checkpoint(const FilePath& path, const CheckpointParts& parts) {
-  return detail::naming_file("load_checkpoint: cannot load", path,
-                             [&] { return detail::read_checkpoint(path.string(), parts); });
-}
-
-}  // namespace weft::io

@@ -1,5 +1,7 @@
+#include <weft/io/checkpoint_contents.h>
 #include <weft/io/checkpoint_file.h>
 #include <weft/io/file.h>
+#include <weft/io/first_rank.h>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,9 +11,11 @@
 #include <charconv>
 #include <cstdio>
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <mutex>
 #include <ranges>
+#include <sstream>
 
 namespace weft::io {
 namespace {
@@ -50,6 +54,17 @@ Contents contents_of(const std::string& folder) {
   if (error && error != std::errc::no_such_file_or_directory)
     fail("Checkpoints: cannot list \"", folder, "\": ", error.message());
   std::ranges::sort(contents.steps);
+  return contents;
+}
+
+/// The other ranks need not see the folder, and learn only of its steps.
+Contents contents_for_all(const std::string& folder, const distributed::Group& group) {
+  Contents contents;
+  std::istringstream steps(detail::ask_first_rank(group, [&] {
+                             contents = contents_of(folder);
+                             return detail::join(contents.steps, " ");
+                           }).value());
+  contents.steps.assign(std::istream_iterator<int64_t>(steps), {});
   return contents;
 }
 
@@ -96,6 +111,7 @@ Checkpoints::Checkpoints(const FilePath& folder, CheckpointOptions options)
   if (options_.keep < 1) fail("Checkpoints: keep is ", options_.keep, ", but must be 1 or more");
   if (!options_.warn)
     options_.warn = [](const std::string& message) { std::fprintf(stderr, "weft: %s\n", message.c_str()); };
+  if (options_.group.rank() != 0) options_.warn = [](const std::string& /*message*/) {};
 }
 
 std::vector<int64_t> Checkpoints::steps() const { return contents_of(folder_).steps; }
@@ -103,14 +119,14 @@ std::vector<int64_t> Checkpoints::steps() const { return contents_of(folder_).st
 std::string Checkpoints::path_of(int64_t step) const { return fs::path(folder_) / name_of(step); }
 
 std::optional<RestoredCheckpoint> Checkpoints::restore(const CheckpointParts& parts) {
-  const Contents contents = contents_of(folder_);
+  const Contents contents = contents_for_all(folder_, options_.group);
   for (const auto& [step, path] : contents.partial) {
     options_.warn(concat("the save of step ", step, " did not finish; passing over \"", path.string(), '"'));
   }
   for (const int64_t step : contents.steps | std::views::reverse) {
     const std::string path = path_of(step);
     try {
-      Metadata metadata = detail::read_checkpoint(path, parts);
+      Metadata metadata = detail::read_checkpoint(path, parts, options_.group);
       last_step_ = step;
       if (step != contents.steps.back() || !contents.partial.empty())
         options_.warn(concat("restored the last intact checkpoint, of step ", step));
@@ -126,6 +142,10 @@ std::optional<RestoredCheckpoint> Checkpoints::restore(const CheckpointParts& pa
 }
 
 std::optional<std::string> Checkpoints::claim() {
+  return detail::ask_first_rank(options_.group, [&] { return claim_here(); });
+}
+
+std::optional<std::string> Checkpoints::claim_here() {
   try {
     if (!lock_) {
       make_folders_durably(fs::absolute(folder_));
@@ -161,13 +181,13 @@ std::string Checkpoints::save(int64_t step, const CheckpointParts& parts, const 
   claim();
   std::string path = path_of(step);
   try {
-    detail::write_checkpoint(path, parts, metadata);
+    detail::write_checkpoint(path, parts, metadata, options_.group);
   } catch (const Error& error) {
     fail("Checkpoints: cannot write \"", path, "\": ", error.what(),
          last_step_ ? concat("; the checkpoint of step ", *last_step_, " is still usable") : "");
   }
   last_step_ = step;
-  prune();
+  detail::on_first_rank(options_.group, [&] { prune(); });
   return path;
 }
 

@@ -98,7 +98,7 @@ class Loader {
     return detail::with_tensors(*static_cast<const Batch*>(batch.structure.owner.get()), batch.tensors);
   }
 
-  /// The same for every epoch and every shard.
+  /// The same for every epoch, shard and rank.
   int64_t batches_per_epoch() const { return stream_.batches_per_epoch(); }
   /// The epoch that the next batch belongs to, and its place in that epoch. Both count from 0.
   int64_t epoch() const { return stream_.epoch(); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/scalar.h>
+#include <weft/distributed/group.h>
 
 #include <cstdint>
 #include <string>
@@ -26,14 +27,15 @@ struct LengthBuckets {
   std::vector<int64_t> bounds;
 };
 
-/// One of `count` loaders that are otherwise alike, and that divide every batch among them.
+/// One of `count` loaders that are otherwise alike, and that divide every batch among them. The ranks of a
+/// job use `LoaderOptions::group` instead.
 struct Shard {
   int64_t index = 0;
   int64_t count = 1;
 };
 
 struct LoaderOptions {
-  /// Examples in each batch of this shard.
+  /// Examples in each batch: of all the ranks of `group` together, or of each `shard`.
   int64_t batch_size = 1;
   /// A new order in each epoch.
   bool shuffle = false;
@@ -46,6 +48,10 @@ struct LoaderOptions {
   Shard shard;
   /// Threads that make batches ahead of time, two each. With 0, `next` makes the batch itself.
   int64_t workers = 1;
+  /// The ranks that divide every batch, as evenly as they can; a rank's part of a short one may have no rows.
+  /// The batches, and so a saved position, are the same for any number of ranks. Nothing is sent between
+  /// them.
+  distributed::Group group;
 };
 
 }  // namespace weft::io

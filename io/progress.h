@@ -8,7 +8,7 @@
 namespace weft::io {
 
 struct ProgressOptions {
-  /// The file descriptor to write to: standard error.
+  /// The file descriptor to write to: standard error. With -1 it writes nothing, as suits all ranks but one.
   int descriptor = 2;
   /// The least time between two drawings of the bar on a terminal.
   double seconds_between_redraws = 0.1;

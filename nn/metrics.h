@@ -1,19 +1,20 @@
 #pragma once
 
 #include <weft/graph/module/module.h>
-#include <weft/graph/module/variable.h>
+#include <weft/graph/module/tally.h>
 
 #include <cstdint>
 #include <vector>
 
 // Figures gathered over many batches, in which every example weighs the same whatever its batch's size.
 // A metric is a module: `update` works inside `jit` and never waits for the device, and a checkpoint keeps
-// its totals. A figure that nothing has been counted for is NaN.
+// its totals. A figure that nothing has been counted for is NaN. Each rank of a job counts its own examples,
+// and `distributed::pooled` adds them up.
 namespace weft::nn {
 
 /// The kind of a metric's totals.
-struct MetricState : Variable {
-  using Variable::Variable;
+struct MetricState : Tally {
+  using Tally::Tally;
 };
 
 class Mean {

@@ -1,6 +1,9 @@
 target_sources(weft PRIVATE
   averaging.cpp
   chain_run.cpp
+  data_parallel.cpp
+  example_count.cpp
+  exchange.cpp
   gates.cpp
   hyper.cpp
   layout.cpp
@@ -9,7 +12,9 @@ target_sources(weft PRIVATE
   muon.cpp
   optimizer.cpp
   optimizers.cpp
+  ownership.cpp
   preconditioning.cpp
+  rank_layout.cpp
   rules.cpp
   schedules.cpp
   shampoo.cpp

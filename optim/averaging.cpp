@@ -22,8 +22,10 @@ struct Average {
 
 Transformation average_weights(const AveragingOptions& options) {
   if (options.start < 0) fail("average_weights: start is ", options.start, ", but must be 0 or more");
-  return per_tensor(
-      Average{options.decay.within(Hyper::Range::fraction, "average_weights", "decay"), options.start});
+  const Average rule{options.decay.within(Hyper::Range::fraction, "average_weights", "decay"), options.start};
+  detail::Link link = per_tensor(rule).links().front();
+  link.keeps_weights = true;
+  return Transformation({link});
 }
 
 State averaged_weights(const Optimizer& optimizer) { return optimizer.slots("average"); }

@@ -2,6 +2,8 @@
 #include <weft/core/ops/control.h>
 #include <weft/graph/transforms/subroutine.h>
 #include <weft/optim/chain_run.h>
+#include <weft/optim/example_count.h>
+#include <weft/optim/exchange.h>
 
 #include <algorithm>
 #include <map>
@@ -14,6 +16,18 @@ using Parameter = OptimizerLayout::Parameter;
 using Stage = OptimizerLayout::Stage;
 using TreeStage = OptimizerLayout::TreeStage;
 
+/// The size of the buckets in which owners send their results.
+constexpr int64_t kSentBytes = int64_t{4} << 20;
+
+/// The first of `stages`, as many as one rank can run by itself or else every rank must run.
+std::span<const Stage> first_stretch(std::span<const Stage> stages) {
+  const auto has_slots = [](const Stage& stage) { return stage.is_sharded || stage.slots.count > 0; };
+  const auto first = std::ranges::find_if(stages, has_slots);
+  return {stages.begin(), std::find_if(first, stages.end(), [&](const Stage& stage) {
+            return has_slots(stage) && stage.is_sharded != first->is_sharded;
+          })};
+}
+
 /// A parameter's per-tensor stages wait until a whole-tree rule needs their result or the chain ends. All
 /// that have gathered by then become one function, whose loops fuse.
 class ChainRun {
@@ -24,7 +38,7 @@ class ChainRun {
         layout_(layout),
         values_(std::move(values)),
         updates_(std::move(grads)),
-        examples_(std::move(examples)),
+        examples_(std::move(examples), layout.ranks),
         stages_done_(updates_.size()) {}
 
   /// Runs `tree_stages`, which are those that remain, and the rest of the chain around them.
@@ -32,6 +46,10 @@ class ChainRun {
     for (size_t i = 0; i < tree_stages.size(); ++i) {
       const TreeStage& stage = tree_stages[i];
       run_per_tensor(stage.parameters, stage.link);
+      if (const auto& averaging = links_[stage.link].averaging) {
+        average(stage.parameters, averaging->bucket_bytes);
+        continue;
+      }
       const Tensor proceed = run_whole_tree(stage);
       if (!proceed.defined()) continue;
       finish_if(proceed, stage.link, tree_stages.subspan(i + 1));
@@ -69,11 +87,18 @@ class ChainRun {
     for (size_t i = 0; Tensor* value : values_after(gate)) *value = results[i++];
   }
 
+  /// A model's fields are mostly in the order of their use, so the backward pass finishes the last first.
+  void average(std::span<const size_t> parameters, int64_t bucket_bytes) {
+    std::vector<Tensor*> grads(parameters.size());
+    std::ranges::transform(parameters, grads.rbegin(), [&](size_t i) { return &updates_[i]; });
+    sum_shares(grads, examples_.share(), layout_.ranks, bucket_bytes);
+  }
+
   /// Returns the rule's `proceed`.
   Tensor run_whole_tree(const TreeStage& stage) {
     const Link& link = links_[stage.link];
     State grads;
-    optim::TreeStep step{.count = values_.count, .examples = examples_.defined() ? examples_ : ones({})};
+    optim::TreeStep step{.count = values_.count, .examples = examples_.count(stage.is_averaged)};
     for (const size_t i : stage.parameters) {
       grads.set(layout_.parameters[i].path, widened(updates_[i]));
       step.params.set(layout_.parameters[i].path, widened(values_.params[i]));
@@ -83,7 +108,7 @@ class ChainRun {
     for (size_t slot = first; slot < first + count; ++slot)
       slots.values.set(layout_.slots[slot].name, values_.slots[slot]);
 
-    const auto [updates, proceed] = link.tree_rule()->update(grads, slots, step);
+    const auto [updates, proceed, examples] = link.tree_rule()->update(grads, slots, step);
 
     for (const size_t i : stage.parameters) {
       const Parameter& parameter = layout_.parameters[i];
@@ -104,36 +129,62 @@ class ChainRun {
         (!proceed.defined() || type_of(proceed) != TensorType{{}, DType::bool_})) {
       fail("whole_tree: ", link.name, " must give `proceed` as one bool, of shape []");
     }
+    if (examples.defined()) {
+      if (type_of(examples) != TensorType{})
+        fail("whole_tree: ", link.name, " must give `examples` as one f32, of shape []");
+      examples_.set(stage.is_averaged, examples);
+    }
     return proceed;
   }
 
   /// Runs the stages of `parameters` that come before the link `end`. At the end of the chain, each update
   /// becomes the new parameter.
-  void run_per_tensor(std::span<const size_t> parameters, size_t end) {
-    const bool is_last = end == links_.size();
+  void run_per_tensor(std::vector<size_t> parameters, size_t end) {
+    while (!parameters.empty()) parameters = run_first_stretches(parameters, end);
+  }
+
+  /// Returns the parameters that have more stages before `end`.
+  std::vector<size_t> run_first_stretches(std::span<const size_t> parameters, size_t end) {
     const Parameter* parameter = nullptr;
     std::span<const Stage> stages;
+    bool is_last = false;
     const auto body = [&](std::span<const Tensor> inputs) {
       return fused(*parameter, stages, is_last, inputs);
     };
-    std::map<std::vector<size_t>, Subroutine> by_links;
+    std::map<std::pair<std::vector<size_t>, bool>, Subroutine> by_links;
+    std::map<int, std::vector<Tensor*>> by_owner;
+    std::vector<size_t> unfinished;
 
     for (const size_t i : parameters) {
       parameter = &layout_.parameters[i];
       const auto first = parameter->stages.begin() + static_cast<ptrdiff_t>(stages_done_[i]);
-      stages = {first, std::ranges::lower_bound(parameter->stages, end, {}, &Stage::link)};
+      const std::span pending(first, std::ranges::lower_bound(parameter->stages, end, {}, &Stage::link));
+      stages = first_stretch(pending);
       stages_done_[i] += stages.size();
+      if (stages.size() < pending.size()) unfinished.push_back(i);
+      is_last = end == links_.size() && stages.size() == pending.size();
       if (stages.empty() && !is_last) continue;
+
+      const bool is_sharded = std::ranges::any_of(stages, &Stage::is_sharded);
+      const DType sent_as = is_last ? parameter->type.dtype : widen_half(parameter->type.dtype);
+      if (is_sharded) by_owner[parameter->owner].push_back(&updates_[i]);
+      if (is_sharded && parameter->owner != layout_.ranks.rank()) {
+        updates_[i] = zeros(parameter->type.shape, sent_as);
+        continue;
+      }
 
       std::vector<size_t> links(stages.size());
       std::ranges::transform(stages, links.begin(), &Stage::link);
       const std::span<Tensor> slots = slots_of(stages);
       std::vector<Tensor> inputs{updates_[i], values_.params[i]};
       inputs.insert(inputs.end(), slots.begin(), slots.end());
-      const std::vector<Tensor> results = by_links.try_emplace(links, body).first->second(inputs);
-      updates_[i] = results[0];
+      const std::vector<Tensor> results = by_links.try_emplace({links, is_last}, body).first->second(inputs);
+      updates_[i] = is_sharded ? cast(results[0], sent_as) : results[0];
       std::copy(results.begin() + 1, results.end(), slots.begin());
     }
+    // Only now, so that no rank waits for another's results before it has worked out its own.
+    for (const auto& [owner, updates] : by_owner) send_from(owner, updates, layout_.ranks, kSentBytes);
+    return unfinished;
   }
 
   /// One parameter's slots lie together, in the order of its stages.
@@ -151,7 +202,7 @@ class ChainRun {
     const optim::Step step{widened(inputs[1]), values_.count};
     std::vector<Tensor> results(inputs.begin() + 1, inputs.end());
     Tensor& update = results[0] = widened(inputs[0]);
-    for (const auto& [link, range] : stages) {
+    for (const auto& [link, range, is_sharded] : stages) {
       const auto slots =
           std::span(results).subspan(1 + range.first - stages.front().slots.first, range.count);
       update =
@@ -184,7 +235,7 @@ class ChainRun {
   const OptimizerLayout& layout_;
   OptimizerValues values_;
   std::vector<Tensor> updates_;
-  Tensor examples_;
+  ExampleCount examples_;
   std::vector<size_t> stages_done_;  // for each parameter
 };
 

@@ -77,6 +77,7 @@ struct Accumulate {
   int64_t batches;
 
   /// Of the calls since the last update. With no batches, the others are left over and count for nothing.
+  /// `describe_spread` relies on their order.
   struct Slots {
     Tensor batches;
     Tensor examples;
@@ -102,7 +103,7 @@ struct Accumulate {
     }
     const Tensor is_complete = slots.batches + 1 >= batches;
     slots.batches = where(is_complete, 0, slots.batches + 1);
-    return {slots.mean, is_complete};
+    return {slots.mean, is_complete, slots.examples};
   }
 };
 
@@ -119,7 +120,10 @@ Transformation skip_if_nonfinite(const SkipOptions& options) {
 }
 
 Transformation accumulate(int64_t batches) {
-  return whole_tree(Accumulate{countable(detail::require_size("accumulate", "batches", batches))});
+  const Accumulate rule{countable(detail::require_size("accumulate", "batches", batches))};
+  detail::Link link = whole_tree(rule).links().front();
+  link.accumulates = true;
+  return Transformation({link});
 }
 
 }  // namespace weft::optim

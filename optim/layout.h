@@ -22,12 +22,15 @@ struct OptimizerLayout {
   /// A per-tensor link, as it applies to one parameter.
   struct Stage {
     size_t link;
-    SlotRange slots;
+    SlotRange slots;  // empty if another rank has them
+    /// Whether it has slots, and only the parameter's owner keeps them.
+    bool is_sharded = false;
   };
 
   struct Parameter {
     std::string path;
     TensorType type;
+    int owner = 0;
     std::vector<Stage> stages;
   };
 
@@ -37,6 +40,8 @@ struct OptimizerLayout {
     std::vector<size_t> parameters;
     SlotRange slots;
     std::shared_ptr<const void> structure;
+    /// Whether all its gradients have been averaged over the ranks.
+    bool is_averaged = false;
   };
 
   struct Slot {
@@ -45,10 +50,19 @@ struct OptimizerLayout {
     std::string path;  // in the optimizer
   };
 
+  struct ShardedSlot {
+    std::string path;
+    TensorType type;
+    int owner;
+  };
+
   int64_t id = 0;  // stands for all the rest in a compiled function's key
   std::vector<Parameter> parameters;
   std::vector<TreeStage> tree_stages;
-  std::vector<Slot> slots;
+  std::vector<Slot> slots;  // this rank's
+
+  distributed::Group ranks;
+  std::vector<ShardedSlot> sharded_slots;  // every rank's
 };
 
 struct NewLayout {

@@ -29,6 +29,11 @@ std::string snake_case(std::string_view name) {
 
 }  // namespace
 
+bool Link::applies_to(const Leaf& leaf) const {
+  const auto chooses = [&](const Filter& filter) { return filter.matches(leaf); };
+  return std::ranges::all_of(masks, chooses) && std::ranges::none_of(exclusions, chooses);
+}
+
 std::string rule_name(std::string_view who, std::string name, const std::type_info& type) {
   if (name.find('.') != std::string::npos)
     fail(who, ": the name \"", name, "\" becomes one segment of a path, so it cannot hold a dot");

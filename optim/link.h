@@ -1,10 +1,12 @@
 #pragma once
 
+#include <weft/distributed/group.h>
 #include <weft/graph/module/split.h>
 #include <weft/optim/step.h>
 
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +28,8 @@ class TensorRule : public AnyRule {
   virtual State init(const Tensor& param) const = 0;
   /// `slots` are in the order of `init`, and are replaced with their new values.
   virtual Tensor update(const Tensor& grad, std::span<Tensor> slots, const optim::Step& step) const = 0;
+  /// The rule's estimate of the arithmetic in its matrix products and factorizations, in an average step.
+  virtual double operations(const Shape& param) const = 0;
 };
 
 class TreeRule : public AnyRule {
@@ -43,6 +47,11 @@ class TreeRule : public AnyRule {
 
 /// A rule and its place in a chain.
 struct Link {
+  struct Averaging {
+    distributed::Group group;
+    int64_t bucket_bytes;
+  };
+
   std::shared_ptr<const AnyRule> rule;
   std::string name;
   /// What comes before the names of its hyperparameters, such as "head.".
@@ -51,6 +60,16 @@ struct Link {
   std::vector<Filter> masks;
   std::vector<Filter> exclusions;
 
+  /// Set if it is `average_gradients`.
+  std::optional<Averaging> averaging;
+  /// Whether one rank keeps a parameter's slots for all.
+  bool is_sharded = false;
+  /// Whether it is `accumulate`, the one gate that opens on all ranks at once whatever their gradients.
+  bool accumulates = false;
+  /// Whether its slots are weights to evaluate with, which every rank needs.
+  bool keeps_weights = false;
+
+  bool applies_to(const Leaf& leaf) const;
   const TensorRule* tensor_rule() const { return dynamic_cast<const TensorRule*>(rule.get()); }
   const TreeRule* tree_rule() const { return dynamic_cast<const TreeRule*>(rule.get()); }
 };
@@ -116,6 +135,14 @@ class TensorRuleOf final : public RuleOf<TensorRule, TensorRuleOf<Rule>, Rule> {
       return update;
     } else {
       return this->rule().update(grad, step);
+    }
+  }
+
+  double operations([[maybe_unused]] const Shape& param) const override {
+    if constexpr (requires { this->rule().operations(param); }) {
+      return this->rule().operations(param);
+    } else {
+      return 0;
     }
   }
 

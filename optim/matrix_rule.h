@@ -33,6 +33,10 @@ struct PerLayer {
     std::tie(updates, slots) = vmap(one_layer)(grads, slots, step.param);
     return updates;
   }
+
+  double operations(const Shape& params) const {
+    return static_cast<double>(params[0]) * rule.operations(params.slice(1));
+  }
 };
 
 /// `rule` for every parameter, layer by layer for those that `stacked` chooses. Gradients are checked first:

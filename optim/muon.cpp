@@ -66,6 +66,13 @@ struct Muon {
     return direction * -learning_rate.at(step.count, g.dtype());
   }
 
+  /// Each iteration is two Gram matrices and a product.
+  double operations(const Shape& param) const {
+    if (param.rank() < 2) return 0;
+    const auto side = static_cast<double>(std::min(param[0], param.slice(1).elements()));
+    return static_cast<double>(iterations) * side * (3 * static_cast<double>(param.elements()) + side * side);
+  }
+
   Tensor matrix_direction(const Tensor& g, Tensor& m, const Tensor& count) const {
     m = detail::blend(m, g, momentum, count);
     const Tensor matrix = flatten(nesterov ? detail::blend(m, g, momentum, count) : m, 1);

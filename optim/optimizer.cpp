@@ -5,7 +5,9 @@
 #include <weft/optim/chain_run.h>
 #include <weft/optim/hyper.h>
 #include <weft/optim/optimizer.h>
+#include <weft/optim/rank_layout.h>
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -30,7 +32,7 @@ Matched match(const OptimizerLayout& layout, TreeRef model, const State& grads) 
 
   Matched matched;
   std::unordered_set<const Tensor*> used;
-  for (const auto& [path, type, stages] : layout.parameters) {
+  for (const auto& [path, type, owner, stages] : layout.parameters) {
     const Variable* variable = by_path[path];
     if (variable == nullptr) {
       fail("Optimizer: this model has no parameter \"", path,
@@ -190,7 +192,8 @@ State Optimizer::slots(std::string_view rule) const {
       found.set(path.substr(std::min(path.size(), prefix.size())), slots_[i].value());
     rules.insert(transformation_.links()[layout_->slots[i].link].name);
   }
-  if (found.empty()) {
+  const auto is_the_rules = [&](const auto& slot) { return slot.path.starts_with(prefix); };
+  if (found.empty() && std::ranges::none_of(layout_->sharded_slots, is_the_rules)) {
     fail("slots: no rule called \"", rule,
          "\" keeps slots; those that do are: ", rules.empty() ? "none" : join(rules));
   }
@@ -217,6 +220,14 @@ void Optimizer::weft_walk(Visitor& visitor, const Path& path) const {
   walk(count_, visitor, Path(path, "count"));
   visitor.integer("optimizer", layout_ ? layout_->id : 0, path);
   for (size_t i = 0; i < slots_.size(); ++i) visitor.variable(slots_[i], Path(path, layout_->slots[i].path));
+
+  if (!layout_ || layout_->ranks.size() == 1) return;
+  if (auto* collector = dynamic_cast<SpreadCollector*>(&visitor)) {
+    std::vector<Tensor> values;
+    values.reserve(slots_.size());
+    for (const OptimizerState& slot : slots_) values.push_back(slot.value());
+    describe_spread(transformation_.links(), *layout_, values, path, *collector);
+  }
 }
 
 Optimizer Optimizer::weft_rebuild(Rebuilder& rebuilder) const { return {*this, rebuilder}; }

@@ -36,7 +36,7 @@ class Optimizer {
   }
 
   /// The same, for gradients that are the mean over `examples`, a number of shape [] such as the count of
-  /// tokens that are not padding. `optim::accumulate` weights them by it.
+  /// tokens that are not padding. `optim::accumulate` and `optim::average_gradients` weight them by it.
   template <class Model>
   void update(const Model& model, const State& grads, const Tensor& examples) const {
     update(detail::tree_ref(model), grads, checked_examples(examples));
@@ -49,7 +49,8 @@ class Optimizer {
   /// How many updates have been completed: i32, of shape []. Those that a gate held back do not count.
   Tensor count() const { return count_.value(); }
 
-  /// The slots of the rule called `rule`, with `slots.<rule>.` left off their paths.
+  /// The slots of the rule called `rule`, with `slots.<rule>.` left off their paths. Of a rule inside
+  /// `optim::sharded`, those that this rank keeps.
   State slots(std::string_view rule) const;
 
   /// The value that the next update will use for the `optim::Hyper` fields called `name`, such as

@@ -75,6 +75,15 @@ Tensor PreconditionedAxes::project_back(const Tensor& x, std::vector<Tensor> bas
   return project(x, bases);
 }
 
+double PreconditionedAxes::operations(double products, double cubes) const {
+  double total = 0;
+  for (const int axis : axes_) {
+    const auto n = static_cast<double>(shape_[axis]);
+    total += products * 2 * n * static_cast<double>(shape_.elements()) + cubes * n * n * n;
+  }
+  return total;
+}
+
 Tensor is_multiple(const Tensor& count, int64_t period) {
   return remainder(count, std::min<int64_t>(period, std::numeric_limits<int32_t>::max())) == 0;
 }

@@ -39,6 +39,9 @@ class PreconditionedAxes {
   /// For a matrix, left x right^T.
   Tensor project_back(const Tensor& x, std::vector<Tensor> bases) const;
 
+  /// The arithmetic of `products` calls of `project`, and of `cubes` times n^3 for each axis of length n.
+  double operations(double products, double cubes) const;
+
  private:
   Shape shape_;
   std::vector<int> axes_;

@@ -53,6 +53,11 @@ struct Shampoo {
     return direction * -learning_rate.at(step.count, g.dtype());
   }
 
+  /// A Gram matrix is half a product, and an inverse root takes about as long as 12 n^3 operations of one.
+  double operations(const Shape& param) const {
+    return PreconditionedAxes(param, policy).operations(1.5, 12 / static_cast<double>(frequency));
+  }
+
   /// Adam sets the step's length, so a root's scale is free. Here its eigenvalues are at most 1, whatever the
   /// scale of the gradients.
   std::vector<Tensor> inverse_roots(std::vector<Tensor> grams) const {

@@ -80,6 +80,13 @@ struct Soap {
     return descent - rate * weight_decay.at(step.count, g.dtype()) * (step.param + descent);
   }
 
+  /// A step rotates there and back, and a Gram matrix is half a product. A refresh rotates twice more, and
+  /// its product and QR take about as long as 7 n^3 operations of a product.
+  double operations(const Shape& param) const {
+    const double refreshes = 1 / static_cast<double>(frequency);
+    return PreconditionedAxes(param, policy).operations(2.5 + 2 * refreshes, 7 * refreshes);
+  }
+
   /// Takes `g` into the moments, unless this is step 0, and gives Adam's direction in the parameter's space.
   Tensor advance_moments(const Tensor& g, Slots& slots, const PreconditionedAxes& axes,
                          const Tensor& count) const {

@@ -21,6 +21,7 @@ struct TreeStep {
   /// How many updates have been completed: i32, of shape [].
   Tensor count;
   /// How many examples the gradients are the mean of, as told to `Optimizer::update`: f32, of shape [].
+  /// After `accumulate` it covers all the batches, and after `average_gradients` all the ranks.
   Tensor examples;
 };
 
@@ -30,6 +31,9 @@ struct Gated {
   /// A bool of shape []. If it is false the rest of the chain does not run, and its slots, the parameters and
   /// the count stay as they are.
   Tensor proceed;
+  /// What later rules are told in `TreeStep::examples`, if the updates stand for more than this rule was
+  /// told.
+  Tensor examples;
 };
 
 }  // namespace weft::optim

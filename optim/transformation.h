@@ -42,6 +42,8 @@ class Transformation {
 ///
 /// A rule that keeps nothing has only `Tensor update(const Tensor& grad, const Step& step) const`.
 /// It is traced once per distinct shape and dtype, and fused with the per-tensor rules beside it.
+/// One that multiplies or factorizes matrices helps `sharded` to balance the ranks if it also has
+/// `double operations(const Shape& param) const`: about how much arithmetic those take in an average step.
 ///
 /// Its slots are saved as `slots.<name>.<parameter>.<slot>`. The default name is that of the rule's type in
 /// snake case; give one, such as "adam", to be free to rename the type.
