@@ -16,7 +16,7 @@ add_library(example_support STATIC
   support/vocabulary.cpp
 )
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC weft::weft PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(example_support PUBLIC weft::weft PRIVATE weft::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(support/text_file.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # These run once, and optimising CLI11 and nlohmann_json would double the time that they take to compile.

@@ -3,6 +3,7 @@
 //     ./run transformer                     trains on Weft's own docs and sources
 //     ./run transformer --text book.txt     trains on a file of yours
 //     ./run transformer --resume            goes on after Ctrl-C or a crash
+//     ./run -n 2 transformer                divides each batch between two processes
 //
 // The model is in support/byte_gpt.h. The defaults are nanoGPT's recipe for a CPU, except that the blocks'
 // first weights scale with the width.
@@ -57,16 +58,20 @@ History train(Gpt& model, const Tensor& training_ids, const Tensor& validation_i
               const support::Example& example, const Rngs& rngs) {
   const double learning_rate =
       config.learning_rate.value_or(support::default_learning_rate(config.optimizer));
-  Optimizer optimizer(model, support::named_optimizer(config.optimizer, learning_rate, example.steps()));
+  const distributed::Group& group = example.group();
+  distributed::broadcast(model, group);
+  Optimizer optimizer(model, example.data_parallel(
+                                 support::named_optimizer(config.optimizer, learning_rate, example.steps())));
 
   // The first call traces this function and compiles all of it, from drawing the batch to the update.
   // Later calls replay the compiled kernels, which change the model and the optimizer in place.
   const auto train_step = jit([&](Gpt& gpt, Optimizer& updater, const Tensor& ids) {
-    const support::TextBatch batch = support::random_batch(rngs(), ids, config.gpt);
+    const support::TextBatch batch = support::random_batch(rngs(), ids, config.gpt, group);
     auto [loss, grads] =
         value_and_grad(gpt, [&] { return nn::cross_entropy(gpt(batch.inputs), batch.targets); });
-    updater.update(gpt, grads);
-    return loss;
+    const Tensor windows = full({}, batch.inputs.shape(0));  // which may differ between ranks
+    updater.update(gpt, grads, windows);
+    return distributed::weighted_mean(loss, windows, group);
   });
 
   constexpr int64_t kStepsBetweenEstimates = 250;
@@ -95,7 +100,8 @@ History train(Gpt& model, const Tensor& training_ids, const Tensor& validation_i
     progress.set_status(std::format("loss {:.3f}, {:.0f} tokens/s", loss, history.tokens_per_second));
 
     if (training.every(kStepsBetweenEstimates)) {
-      const double estimate = support::measure_loss(model, validation_ids, config.gpt, kBatchesPerEstimate);
+      const double estimate =
+          support::measure_loss(model, validation_ids, config.gpt, kBatchesPerEstimate, group);
       training.record("val_loss", estimate);
       progress.print(std::format("step {}: validation loss about {:.3f}", training.step(), estimate));
     }
@@ -147,12 +153,14 @@ support::Figures run(const support::Example& example, const Config& config) {
   std::cout << std::format("model: {} parameters\n", count_params(model));
 
   const History history = train(model, training_ids, validation_ids, config, example, rngs);
+  const double val_loss = support::measure_loss(model, validation_ids, config.gpt, {}, example.group());
+  if (example.group().rank() > 0) return {};
+
   io::save_safetensors(weights_file, state(model, of<Param>),
                        {{"vocabulary", vocabulary.to_json()}, {"heads", std::to_string(config.gpt.heads)}});
   support::write_loss_chart(chart_file, "A GPT trained on " + text.name,
                             {history.training, history.validation});
 
-  const double val_loss = support::measure_loss(model, validation_ids, config.gpt);
   const std::string sample = vocabulary.decode(generate(model, prompt, config, rngs));
   std::cout << std::format("\nsample:\n{}\n\n", support::printable(sample));
   std::cout << std::format("val_loss {:.4f} over all {} validation bytes\n", val_loss, validation_ids.size());
@@ -178,6 +186,7 @@ int main(int argc, char** argv) {
   Config config;
   support::Example example("transformer", "Trains a small byte-level GPT on a text, then samples from it.",
                            /*default_steps=*/2000);
+  example.allow_ranks();
   support::CommandLine& flags = example.flags();
   support::add_gpt_flags(flags, config.gpt);
   flags.one_of("--optimizer", config.optimizer, support::optimizer_names(), "Optimizer");

@@ -3,10 +3,13 @@
 //     ./run unet                             trains on generated shapes
 //     ./run unet --data train --eval test    trains on yours: each folder holds images/ and masks/
 //     ./run unet --resume                    goes on after Ctrl-C or a crash
+//     ./run -n 2 unet                        divides each batch between two processes
 //
 // docs/data.md says how masks are read.
 
 #include <weft/core/ops.h>
+#include <weft/distributed/batches.h>
+#include <weft/distributed/collectives.h>
 #include <weft/graph/module/split.h>
 #include <weft/graph/module/update.h>
 #include <weft/graph/transforms/grad.h>
@@ -55,7 +58,8 @@ struct Config {
 // Training --------------------------------------------------------------------------------------------
 
 /// Random crops, mirrored half of the time. An epoch has `batch` from each image, so every batch is full.
-io::Loader<Annotated> load_crops(const SegmentationData& data, const Config& config, uint64_t seed) {
+io::Loader<Annotated> load_crops(const SegmentationData& data, const Config& config,
+                                 const support::Example& example) {
   const int64_t height = std::min(config.crop, data.height);
   const int64_t width = std::min(config.crop, data.width);
   const auto crop = [&images = data.training, height, width](int64_t index, const Tensor& key) {
@@ -67,7 +71,11 @@ io::Loader<Annotated> load_crops(const SegmentationData& data, const Config& con
     return io::random_flip(key, io::random_crop(key, large_enough, height, width));
   };
   return io::Loader(io::FunctionDataset(data.training.size() * config.batch, crop),
-                    {.batch_size = config.batch, .shuffle = true, .seed = seed, .workers = config.workers});
+                    {.batch_size = config.batch,
+                     .shuffle = true,
+                     .seed = example.seed(),
+                     .workers = config.workers,
+                     .group = example.group()});
 }
 
 struct History {
@@ -78,11 +86,16 @@ struct History {
 
 History train(UNet& model, const SegmentationData& data, const Config& config,
               const support::Example& example) {
-  io::Loader<Annotated> loader = load_crops(data, config, example.seed());
-  Optimizer optimizer(model, optim::adam({.learning_rate = config.learning_rate}));
-  const auto train_step = jit([](UNet& unet, Optimizer& updater, const Annotated& batch) {
-    auto [loss, grads] =
-        value_and_grad(unet, [&] { return nn::cross_entropy(unet(batch.image), batch.mask); });
+  io::Loader<Annotated> loader = load_crops(data, config, example);
+  const distributed::Group& group = example.group();
+  distributed::broadcast(model, group);
+  Optimizer optimizer(model, example.data_parallel(optim::adam({.learning_rate = config.learning_rate})));
+  const auto train_step = jit([&](UNet& unet, Optimizer& updater, const Annotated& batch) {
+    // BatchNorm ties the ranks' losses together, so it is those that are weighted, and not their gradients.
+    auto [loss, grads] = value_and_grad(unet, [&] {
+      const Tensor own_loss = nn::cross_entropy(unet(batch.image), batch.mask);
+      return distributed::weighted_mean(own_loss, sum(batch.mask != support::kIgnored), group);
+    });
     updater.update(unet, grads);
     return loss;
   });
@@ -137,7 +150,7 @@ support::Figures run(const support::Example& example, const Config& config) {
               .classes = std::ssize(data.classes),
               .base_width = config.base,
               .depth = config.depth,
-              .norm = {.momentum = 0.1}},
+              .norm = {.momentum = 0.1, .group = example.group()}},
              Rngs(example.seed()));
   const std::string weights_file = example.output_file("model.safetensors");
   const std::string chart_file = example.output_file("loss.svg");
@@ -147,6 +160,8 @@ support::Figures run(const support::Example& example, const Config& config) {
   std::cout << std::format("model: {} parameters, {} classes\n", count_params(model), data.classes.size());
 
   const History history = train(model, data, config, example);
+  if (example.group().rank() > 0) return {};
+
   io::save_safetensors(
       weights_file, state(model),
       {{"classes", detail::join(data.classes)}, {"brightest", detail::concat(data.brightest)}});
@@ -181,6 +196,7 @@ int main(int argc, char** argv) {
   Config config;
   support::Example example("unet", "Trains a UNet to segment images, then scores and draws its predictions.",
                            /*default_steps=*/300);
+  example.allow_ranks();
   support::CommandLine& flags = example.flags();
   support::add_segmentation_flags(flags, config.source);
   flags.integer("--base", config.base, "Channels at full resolution");

@@ -1,5 +1,7 @@
 #include "support/corpus.h"
 
+#include <weft/distributed/batches.h>
+#include <weft/distributed/collectives.h>
 #include <weft/graph/module/update.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/nn/losses.h>
@@ -26,14 +28,15 @@ Corpus read_corpus(const GptConfig& config) {
           .validation_ids = ids[Slice{.start = size * 9 / 10}]};
 }
 
-TextBatch random_batch(const Tensor& key, const Tensor& ids, const GptConfig& config) {
+TextBatch random_batch(const Tensor& key, const Tensor& ids, const GptConfig& config,
+                       const distributed::Group& group) {
   const Tensor starts = random::randint(key, {config.batch, 1}, 0, ids.size() - config.context, DType::i64);
-  const Tensor places = starts + arange(config.context);
+  const Tensor places = distributed::own_rows(starts, group) + arange(config.context);
   return {.inputs = ids[places], .targets = ids[places + 1]};
 }
 
 double measure_loss(const Gpt& model, const Tensor& ids, const GptConfig& config,
-                    std::optional<int64_t> most_batches) {
+                    std::optional<int64_t> most_batches, const distributed::Group& group) {
   const ScopedMode without_dropout(model, Mode::eval);
 
   // Padding gives the last batch the shape of the others. The loss passes over targets of kPadding.
@@ -56,13 +59,16 @@ double measure_loss(const Gpt& model, const Tensor& ids, const GptConfig& config
   const int64_t scored_batches = std::min(batches, most_batches.value_or(batches));
   double total_loss = 0;
   double total_count = 0;
-  for (int64_t i = 0; i < scored_batches; ++i) {
+  for (int64_t i = group.rank(); i < scored_batches; i += group.size()) {
     const int64_t batch = i * batches / scored_batches;
     const auto [loss, count] = score(inputs[batch], targets[batch]);
     total_loss += loss.item<double>();
     total_count += count.item<double>();
   }
-  return total_loss / total_count;
+  const DeviceScope host(Device::cpu());
+  const auto totals =
+      distributed::all_reduce(tensor<double>({total_loss, total_count}), group).to_vector<double>();
+  return totals[0] / totals[1];
 }
 
 }  // namespace support

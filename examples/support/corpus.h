@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/tensor.h>
+#include <weft/distributed/group.h>
 
 #include <optional>
 
@@ -26,11 +27,14 @@ struct TextBatch {
   weft::Tensor targets;  // the byte that follows each input
 };
 
-TextBatch random_batch(const weft::Tensor& key, const weft::Tensor& ids, const GptConfig& config);
+/// This rank's part of the batch that `key` stands for, which is the same for any number of ranks.
+TextBatch random_batch(const weft::Tensor& key, const weft::Tensor& ids, const GptConfig& config,
+                       const weft::distributed::Group& group = {});
 
 /// The loss per byte, in nats, of predicting each byte of `ids` after the first from those before it in its
-/// window. Given `most_batches`, it is an estimate from that many batches, evenly spread.
+/// window. Given `most_batches`, it is an estimate from that many batches, evenly spread. The ranks of
+/// `group` take turns at the batches, and all get the result.
 double measure_loss(const Gpt& model, const weft::Tensor& ids, const GptConfig& config,
-                    std::optional<int64_t> most_batches = {});
+                    std::optional<int64_t> most_batches = {}, const weft::distributed::Group& group = {});
 
 }  // namespace support

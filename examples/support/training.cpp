@@ -1,5 +1,8 @@
 #include "support/training.h"
 
+#include <weft/core/ops/creation.h>
+#include <weft/distributed/collectives.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
@@ -28,23 +31,35 @@ void note_changed_flags(const weft::io::Metadata& before, const weft::io::Metada
   }
 }
 
+/// Clocks and signals differ between ranks, but all must save, and stop, at the same step.
+int largest_on_any_rank(int own, const weft::distributed::Group& group) {
+  if (group.size() == 1) return own;
+  const weft::DeviceScope host(weft::Device::cpu());
+  return all_reduce(weft::tensor<int32_t>({own}), group, weft::distributed::Reduce::max).item<int32_t>();
+}
+
 }  // namespace
 
 Training::Training(const Example& example, weft::io::CheckpointParts parts, TrainingOptions options)
     : example_(example),
       parts_(std::move(parts)),
       options_(std::move(options)),
-      checkpoints_(fs::path(output_file(kMetricsName)).replace_filename("checkpoints"),
-                   {.keep = example.saving().keep}) {
+      metrics_path_(output_file(kMetricsName)),
+      checkpoints_(fs::path(metrics_path_).replace_filename("checkpoints"),
+                   {.keep = example.saving().keep, .group = example.group()}) {
   if (example.saving().resume) resume();
 
-  const std::string metrics_path = output_file(kMetricsName);
+  const bool is_first_rank = example.group().rank() == 0;
   const std::optional<std::string> aside = checkpoints_.claim();
-  if (aside && fs::exists(metrics_path)) fs::copy_file(metrics_path, fs::path(*aside) / kMetricsName);
-  metrics_.emplace(metrics_path, options_.metrics, resumed_step_);
+  if (is_first_rank) {
+    if (aside && fs::exists(metrics_path_)) fs::copy_file(metrics_path_, fs::path(*aside) / kMetricsName);
+    metrics_.emplace(metrics_path_, options_.metrics, resumed_step_);
+  }
   row_.step = resumed_step_;
-  progress_.emplace(resumed_step_ == 0 ? "training" : concat("training from step ", resumed_step_),
-                    example.steps() - resumed_step_);
+  progress_.emplace(
+      resumed_step_ == 0 ? "training" : concat("training from step ", resumed_step_),
+      example.steps() - resumed_step_,
+      is_first_rank ? weft::io::ProgressOptions() : weft::io::ProgressOptions{.descriptor = -1});
 }
 
 std::string Training::output_file(const std::string& name) const {
@@ -82,20 +97,20 @@ bool Training::next_step() {
 
 void Training::end_step() {
   progress_->advance();
-  if (std::ranges::any_of(row_.values, &std::optional<double>::has_value)) metrics_->add(row_);
+  if (metrics_ && std::ranges::any_of(row_.values, &std::optional<double>::has_value)) metrics_->add(row_);
 
-  const int signal = signals_->received();
+  const weft::distributed::Group& group = example_.group();
   const std::optional<int64_t> period = example_.saving().every;
   const bool is_due = period ? every(*period)
                              : every(std::max<int64_t>(example_.steps() / 10, 1)) ||
                                    since_save_.seconds() >= kMostSecondsBetweenSaves;
-  if (signal == 0 && !is_due) return;
+  if (largest_on_any_rank(is_due || signals_->received() != 0 ? 1 : 0, group) == 0) return;
 
-  metrics_->sync();  // first, so that no checkpoint is ahead of the table
+  if (metrics_) metrics_->sync();  // first, so that no checkpoint is ahead of the table
   const std::string path = checkpoints_.save(step(), parts_, example_.experiment_flags());
   since_save_ = {};
   // A request that came during the save is served by it too.
-  if (const int received = signals_->received(); received != 0) {
+  if (const int received = largest_on_any_rank(signals_->received(), group); received != 0) {
     throw Stopped(concat("stopped after step ", step(), " and saved '", path, "'; add --resume to go on"),
                   received);
   }
@@ -118,6 +133,7 @@ void Training::record(const std::string& metric, double value) {
 
 std::vector<LossPoint> Training::history(const std::string& metric) const {
   const size_t column = column_of(metric);
+  if (!metrics_) return {};
   std::vector<LossPoint> points;
   for (const MetricsRow& row : metrics_->rows()) {
     if (row.values[column]) points.push_back({row.step, *row.values[column]});

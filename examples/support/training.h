@@ -29,7 +29,8 @@ struct TrainingOptions {
 ///     support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"rngs", rngs}});
 ///     while (training.next_step()) training.record("loss", train_step(model, optimizer).item<double>());
 ///
-/// `parts` must hold everything that a step changes, and outlive it.
+/// `parts` must hold everything that a step changes, and outlive it. In a job, every rank runs the loop. Only
+/// rank 0 writes, shows the bar and has a `history`.
 class Training {
  public:
   Training(const Example& example, weft::io::CheckpointParts parts, TrainingOptions options = {});
@@ -53,7 +54,7 @@ class Training {
   double latest(const std::string& metric) const;
 
   weft::io::Progress& progress() { return *progress_; }
-  const std::string& metrics_file() const { return metrics_->path(); }
+  const std::string& metrics_file() const { return metrics_path_; }
 
  private:
   std::string output_file(const std::string& name) const;
@@ -64,11 +65,12 @@ class Training {
   const Example& example_;
   weft::io::CheckpointParts parts_;
   TrainingOptions options_;
+  std::string metrics_path_;
   weft::io::Checkpoints checkpoints_;
   int64_t resumed_step_ = 0;
   MetricsRow row_;
   Stopwatch since_save_;
-  std::optional<MetricsFile> metrics_;
+  std::optional<MetricsFile> metrics_;  // on rank 0
   std::optional<weft::io::Progress> progress_;
   std::optional<StopSignals> signals_;  // held while a step is in progress
 };
