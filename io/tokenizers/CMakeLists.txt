@@ -18,6 +18,7 @@ add_library(weft_tokenizers SHARED
   added_tokens.cpp
   byte_alphabet.cpp
   byte_pairs.cpp
+  character_sets.cpp
   decoder.cpp
   frame.cpp
   json.cpp

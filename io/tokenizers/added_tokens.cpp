@@ -26,8 +26,9 @@ std::string_view without_trailing_space(std::string_view text) {
 }
 
 size_t skip_space(std::string_view text, size_t position) {
-  for (size_t next = position; next < text.size() && is_white_space(read_character(text, next));)
+  for (size_t next = position; next < text.size() && is_white_space(read_character(text, next));) {
     position = next;
+  }
   return position;
 }
 

@@ -1,6 +1,7 @@
 #include <weft/core/error.h>
 #include <weft/io/file.h>
 #include <weft/io/naming_file.h>
+#include <weft/io/text_encoding.h>
 #include <weft/io/tokenizers/json.h>
 #include <weft/io/tokenizers/unicode.h>
 
@@ -132,13 +133,11 @@ std::string read_text_file(const std::string& path) {
   return naming_file("cannot read", path, [&] {
     const InputFile file(path);
     if (file.size() > kLargestFile) fail("at ", file.size(), " bytes it is too large to be a tokenizer's");
-    std::string text = file.read_text(0, file.size());
-    if (text.find('\0') != std::string::npos || repair_utf8(text) != text) {
-      fail("it is not UTF-8 text; save it as UTF-8");
-    }
+    auto [text, was_windows_1252] = decode_text(file.read_text(0, file.size()));
+    // Whoever saved it that way turned most of the world's letters into question marks.
+    if (was_windows_1252) fail("it is not Unicode text; copy the original again, or save it as UTF-8");
     if (text.starts_with("version https://git-lfs")) fail("it is a Git LFS pointer; run `git lfs pull`");
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-    return text;
+    return std::move(text);
   });
 }
 
@@ -157,8 +156,9 @@ Json read_tokenizer_json(const std::string& path, Vocabulary& vocabulary, std::v
 const Json& member(const Json& object, std::string_view key) {
   static const Json missing;
   if (object.is_null()) return missing;
-  if (!object.is_object())
+  if (!object.is_object()) {
     fail("expected an object with \"", key, "\", but found a JSON ", object.type_name());
+  }
   const auto found = object.find(key);
   return found == object.end() ? missing : *found;
 }

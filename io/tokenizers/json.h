@@ -16,7 +16,7 @@ using Json = nlohmann::json;
 
 // Reading files. Errors name the file.
 
-/// The whole of a UTF-8 file, without any byte order mark.
+/// The whole of a Unicode text file, in UTF-8 with LF line ends.
 std::string read_text_file(const std::string& path);
 /// A file that holds one object.
 Json read_json_object(const std::string& path);

@@ -1,5 +1,4 @@
 #include <weft/io/hub.h>
-#include <weft/io/naming_file.h>
 #include <weft/io/tokenizers/description.h>
 
 #include <utility>
@@ -19,11 +18,15 @@ Description describe(const std::string& tokenizer_json, Json config) {
 
 std::shared_ptr<const detail::TokenizerImpl> load(const std::string& name,
                                                   detail::FunctionRef<Description()> read) {
-  return detail::naming_file("Tokenizer: cannot load", name, [&] {
+  try {
     Description description = read();
     settle_settings(description);
     return std::make_shared<const detail::TokenizerImpl>(build(std::move(description)));
-  });
+  } catch (const HubUnavailable&) {
+    throw;  // callers tell it apart by its type, and it names the model already
+  } catch (const Error& error) {
+    detail::fail("Tokenizer: cannot load \"", name, "\": ", error.what());
+  }
 }
 
 }  // namespace

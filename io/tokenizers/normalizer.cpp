@@ -1,3 +1,4 @@
+#include <weft/io/tokenizers/character_sets.h>
 #include <weft/io/tokenizers/normalizer.h>
 #include <weft/io/tokenizers/unicode.h>
 
@@ -16,7 +17,9 @@ using Characters = std::vector<utf8proc_int32_t>;
 constexpr int32_t kFirstToDecompose = 0xA0;
 
 int combining_class(int32_t character) {
-  return character < kFirstToDecompose ? 0 : utf8proc_get_property(character)->combining_class;
+  return character >= kFirstToDecompose && marks()(character)
+             ? utf8proc_get_property(character)->combining_class
+             : 0;
 }
 
 /// utf8proc_decompose would do this too, but takes quadratic time to order a long run of marks.
@@ -27,7 +30,7 @@ void decompose(Characters& text, bool by_compatibility) {
   result.reserve(text.size());
   std::array<int32_t, 18> parts{};  // U+FDFA has the longest decomposition, and Unicode promises none longer.
   for (const int32_t character : text) {
-    if (character < kFirstToDecompose) {
+    if (character < kFirstToDecompose || late_composites()(character)) {
       result.push_back(character);
     } else {
       const auto count = utf8proc_decompose_char(character, parts.data(), parts.size(), options, nullptr);
@@ -57,23 +60,6 @@ void to_lower_case(Characters& text) {
     if (character == kDottedCapitalI) result.push_back(kDotAbove);
   }
   text = std::move(result);
-}
-
-bool is_nonspacing_mark(int32_t character) {
-  return character >= kFirstToDecompose && utf8proc_category(character) == UTF8PROC_CATEGORY_MN;
-}
-
-bool is_mark(int32_t character) {
-  const utf8proc_category_t category = utf8proc_category(character);
-  return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_MC ||
-         category == UTF8PROC_CATEGORY_ME;
-}
-
-bool is_unwanted(int32_t character) {
-  if (character == '\t' || character == '\n' || character == '\r') return false;
-  const utf8proc_category_t category = utf8proc_category(character);
-  return character == kReplacementCharacter || category == UTF8PROC_CATEGORY_CC ||
-         category == UTF8PROC_CATEGORY_CF || category == UTF8PROC_CATEGORY_CO;
 }
 
 /// BERT's own list, which has no kana or Hangul. As in Hugging Face's library, extension E begins 256 late.
@@ -115,10 +101,10 @@ void apply(Normalization step, Characters& text) {
       compose(text);
       return;
     case lowercase: to_lower_case(text); return;
-    case drop_marks: std::erase_if(text, is_mark); return;
-    case drop_nonspacing_marks: std::erase_if(text, is_nonspacing_mark); return;
+    case drop_marks: std::erase_if(text, marks()); return;
+    case drop_nonspacing_marks: std::erase_if(text, nonspacing_marks()); return;
     case clean:
-      std::erase_if(text, is_unwanted);
+      std::erase_if(text, unwanted_characters());
       std::ranges::replace_if(text, is_white_space, ' ');
       return;
     case space_ideographs: surround_ideographs(text); return;

@@ -1,5 +1,7 @@
 #include <weft/core/text.h>
+#include <weft/io/tokenizers/character_sets.h>
 #include <weft/io/tokenizers/pre_tokenizer.h>
+#include <weft/io/tokenizers/unicode.h>
 
 #include <utility>
 
@@ -22,13 +24,22 @@ void split(std::string text, const Splitter& splitter, std::vector<std::string>&
   if (splitter.keeps_gaps) keep(done, text.size());
 }
 
+/// `set` as it is written between a pattern's square brackets.
+std::string as_class_members(CharacterSet set) {
+  std::string members;
+  for (size_t i = 0; i < set.bounds.size(); i += 2) {
+    // A backslash makes any character but an ASCII letter or digit stand for itself.
+    append_character(members += '\\', set.bounds[i]);
+    append_character(members += "-\\", set.bounds[i + 1] - 1);
+  }
+  return members;
+}
+
 }  // namespace
 
 Splitter Splitter::bert() {
-  // Every ASCII sign counts, although Unicode calls $, + and others symbols.
-  constexpr std::string_view kPunctuation = R"(\p{P}!-/:-@\[-`{-~)";
-  return {.pattern = Regex(concat('[', kPunctuation, R"(]|[^\p{White_Space})", kPunctuation, "]+")),
-          .keeps_gaps = false};
+  const std::string signs = as_class_members(punctuation());
+  return {.pattern = Regex(concat('[', signs, R"(]|[^\p{White_Space})", signs, "]+")), .keeps_gaps = false};
 }
 
 Splitter Splitter::gpt2() {

@@ -44,8 +44,9 @@ void Regex::for_each_match(std::string_view text, FunctionRef<void(size_t, size_
     const int result = pcre2_match(code_.get(), units_of(text), text.size(), position, PCRE2_NO_UTF_CHECK,
                                    match.get(), nullptr);
     if (result == PCRE2_ERROR_NOMATCH) return;
-    if (result < 0)
+    if (result < 0) {
       fail("Tokenizer: cannot split the text into words: ", message_of(result), "; use shorter texts");
+    }
     visit(bounds[0], bounds[1]);
     position = bounds[1];
     if (bounds[0] == bounds[1] && position < text.size()) read_character(text, position);

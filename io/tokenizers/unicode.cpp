@@ -44,7 +44,7 @@ std::string repair_utf8(std::string_view bytes) {
     const auto [wanted, found] = first_sequence(bytes.substr(position));
     if (found != wanted) {
       text += bytes.substr(copied, position - copied);
-      append_character(text, kReplacementCharacter);
+      text += "\uFFFD";
       copied = position + found;
     }
     position += found;

@@ -6,8 +6,6 @@
 
 namespace weft::detail::tokenizers {
 
-inline constexpr char32_t kReplacementCharacter = 0xFFFD;
-
 /// `bytes` with U+FFFD for each longest run that begins a character but does not finish it, and for each byte
 /// that begins none. Python and Rust replace in the same way.
 std::string repair_utf8(std::string_view bytes);

@@ -42,15 +42,28 @@ const KnownClass& class_of(const io::ModelFiles& files, const Json& config) {
        name, "\"; if it is WordPiece or byte-level BPE, save it again with transformers, which writes one");
 }
 
+[[noreturn]] void fail_on_missing_files(const io::ModelFiles& files, const Json& config) {
+  std::string cause;
+  try {
+    files.path("tokenizer.json");  // Only this tells a hub that is out of reach from a file that is not there.
+  } catch (const io::HubUnavailable&) {
+    throw;
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  class_of(files, config);  // Another kind, such as SentencePiece, has other files: it is refused by name.
+  fail("it needs tokenizer.json, or vocab.txt, or vocab.json and merges.txt: ", cause);
+}
+
 /// Without white space at their ends, or blank lines at the end of the file.
 std::vector<std::string> read_lines(const std::string& path) {
   const std::string text = read_text_file(path);
   std::vector<std::string> lines;
   for (size_t begin = 0; begin < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
+    const size_t end = std::min(text.find('\n', begin), text.size());
     std::string& line = lines.emplace_back(text, begin, end - begin);
     line.erase(line.find_last_not_of(" \t") + 1);
-    begin = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
+    begin = end + 1;
   }
   while (!lines.empty() && lines.back().empty()) lines.pop_back();
   return lines;
@@ -125,8 +138,9 @@ void describe_bert(const io::ModelFiles& files, Description& description) {
 
 Json gpt2_frames(const Json& config, const Tokens& tokens) {
   std::vector<Piece> single{{"$A"}};
-  if (flag_member(config, "add_bos_token", false))
+  if (flag_member(config, "add_bos_token", false)) {
     single.insert(single.begin(), {text_member(config, "bos_token")});
+  }
   if (flag_member(config, "add_eos_token", false)) single.push_back({text_member(config, "eos_token")});
   std::vector<Piece> pair = single;
   for (const Piece& piece : single) pair.push_back({piece.name == "$A" ? "$B" : piece.name, 1});
@@ -168,14 +182,8 @@ void describe_byte_level(const io::ModelFiles& files, Family family, Description
 }  // namespace
 
 Description read_vocabulary_files(const io::ModelFiles& files, Json config) {
+  if (!files.find("vocab.txt") && !files.find("vocab.json")) fail_on_missing_files(files, config);
   const KnownClass& known = class_of(files, config);
-  if (!files.find(known.family == Family::bert ? "vocab.txt" : "vocab.json")) {
-    try {
-      files.path("tokenizer.json");
-    } catch (const Error& error) {
-      fail("it needs tokenizer.json, or vocab.txt, or vocab.json and merges.txt: ", error.what());
-    }
-  }
   Description description;
   description.config = std::move(config);
   description.config["tokenizer_class"] = known.name;

@@ -1,5 +1,6 @@
 #include "io/files.h"
 
+#include <weft/io/hub.h>
 #include <weft/io/tokenizer.h>
 
 #include <gmock/gmock.h>
@@ -79,6 +80,12 @@ TEST_F(TokenizerFiles, VocabularyFilesOfOtherClassesAreRefusedByName) {
   EXPECT_ERROR(load(), "\"BertJapaneseTokenizer\"");
 }
 
+TEST_F(TokenizerFiles, SentencePieceIsRefusedByName) {
+  put("spiece.model", "");
+  put("tokenizer_config.json", R"({"tokenizer_class": "T5Tokenizer"})");
+  EXPECT_ERROR(load(), "\"T5Tokenizer\"", "WordPiece or byte-level BPE");
+}
+
 TEST_F(TokenizerFiles, MissingFilesAreNamed) {
   EXPECT_ERROR(load(), folder.string(), "tokenizer.json, or vocab.txt, or vocab.json and merges.txt");
   EXPECT_ERROR(Tokenizer::from_file(folder / "absent.json"), "absent.json", "No such file");
@@ -87,6 +94,19 @@ TEST_F(TokenizerFiles, MissingFilesAreNamed) {
   put("merges.txt", "");
   put("tokenizer_config.json", R"({"tokenizer_class": "WhisperTokenizer"})");
   EXPECT_ERROR(load(), "lacks the special token \"<|startoftranscript|>\"");
+}
+
+TEST_F(TokenizerFiles, AHubThatIsOutOfReachKeepsItsErrorType) {
+  const io::HubOptions options{.cache_folder = folder, .offline = true};
+  EXPECT_THROW(Tokenizer::from_pretrained(io::ModelFiles("some/model", options)), io::HubUnavailable);
+
+  // Only the model's own files are cached.
+  const std::string commit(40, 'a');
+  std::filesystem::create_directories(folder / "models--some--model/refs");
+  std::filesystem::create_directories(folder / "models--some--model/snapshots" / commit);
+  put("models--some--model/refs/main", commit);
+  put("models--some--model/snapshots/" + commit + "/config.json", R"({"model_type": "t5"})");
+  EXPECT_THROW(Tokenizer::from_pretrained(io::ModelFiles("some/model", options)), io::HubUnavailable);
 }
 
 TEST_F(TokenizerFiles, DamagedJsonIsExplained) {
@@ -133,7 +153,9 @@ TEST_F(TokenizerFiles, TextFilesMayComeFromWindows) {
   EXPECT_EQ(load().vocab_size(), 9);
   EXPECT_EQ(load().model_max_length(), std::nullopt);
 
-  put("vocab.txt", std::string_view("\xFF\xFEt\0h\0e\0", 8));
+  put("vocab.txt", std::string_view("\xFF\xFE,\0\r\0\n\0\x16\x4E", 10));
+  EXPECT_EQ(load().token_to_id("世"), 1);
+  put("vocab.txt", "caf\xE9\n");
   EXPECT_ERROR(load(), "vocab.txt", "save it as UTF-8");
 }
 

@@ -1,10 +1,12 @@
 #include <weft/io/hub.h>
 #include <weft/io/tokenizer.h>
+#include <weft/io/tokenizers/unicode.h>
 
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -40,8 +42,26 @@ void expect_same_pair(const io::Tokenizer& tokenizer, const std::vector<std::str
   EXPECT_EQ(encoding.type_ids, call.at("type_ids").get<Ids>());
 }
 
+Json read_expected() { return Json::parse(contents_of(fixture("expected.json"))); }
+
+void expect_same_on_every_character(const io::Tokenizer& tokenizer, const std::string& name) {
+  const std::vector<std::array<uint32_t, 3>> blocks = read_expected().at(name).at("blocks");
+  ASSERT_FALSE(blocks.empty());
+  for (const auto& [first, end, expected] : blocks) {
+    std::string text;
+    for (char32_t code = first; code < end; ++code) {
+      std::string word = "a";
+      detail::tokenizers::append_character(word, code);
+      text.append(word).append("'s ").append(word).append("a ");
+    }
+    uint32_t checksum = 0;
+    for (const int32_t id : tokenizer.encode(text).ids) checksum = checksum * 31 + id + 1;
+    EXPECT_EQ(checksum, expected) << name << ", in the block at U+" << std::hex << first;
+  }
+}
+
 void expect_same_as_transformers(const io::Tokenizer& tokenizer, const std::string& name) {
-  const Json all = Json::parse(contents_of(fixture("expected.json")));
+  const Json all = read_expected();
   const Json& expected = all.at(name);
   expect_same_texts(tokenizer, all.at("texts"), expected);
   for (const Json& call : expected.at("pairs")) expect_same_pair(tokenizer, all.at("pair"), call);
@@ -81,6 +101,12 @@ INSTANTIATE_TEST_SUITE_P(, TinyTokenizer,
                                          "word_piece_stages"),
                          test_name);
 
+TEST(Characters, AreClassedAsInTransformers) {
+  for (const char* name : {"bert_vocabulary", "word_piece_stages"}) {
+    expect_same_on_every_character(io::Tokenizer::from_pretrained(fixture(name)), name);
+  }
+}
+
 class HubTokenizer : public testing::TestWithParam<std::string> {};
 
 TEST_P(HubTokenizer, AgreesWithTransformers) {
@@ -91,7 +117,9 @@ TEST_P(HubTokenizer, AgreesWithTransformers) {
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
-  expect_same_as_transformers(io::Tokenizer::from_pretrained(files), GetParam());
+  const auto tokenizer = io::Tokenizer::from_pretrained(files);
+  expect_same_as_transformers(tokenizer, GetParam());
+  if (GetParam() == "openai-community/gpt2") expect_same_on_every_character(tokenizer, GetParam());
 }
 
 INSTANTIATE_TEST_SUITE_P(, HubTokenizer,
