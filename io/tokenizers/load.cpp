@@ -25,7 +25,7 @@ std::shared_ptr<const detail::TokenizerImpl> load(const std::string& name,
   } catch (const HubUnavailable&) {
     throw;  // callers tell it apart by its type, and it names the model already
   } catch (const Error& error) {
-    detail::fail("Tokenizer: cannot load \"", name, "\": ", error.what());
+    fail("Tokenizer: cannot load \"", name, "\": ", error.what());
   }
 }
 
