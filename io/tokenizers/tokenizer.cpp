@@ -97,8 +97,11 @@ StreamDecoder::StreamDecoder(Tokenizer tokenizer, const DecodeOptions& options)
 
 std::string StreamDecoder::push(int32_t id) {
   const detail::TokenizerImpl& impl = *tokenizer_.impl_;
-  const std::string& token = tokenizer_.id_to_token(id);
-  if (options_.skip_special_tokens && impl.tokens.is_special(id)) return {};
+  std::string token = tokenizer_.id_to_token(id);
+  if (const auto added = impl.tokens.added.find(id); added != impl.tokens.added.end()) {
+    if (added->second.special && options_.skip_special_tokens) return {};
+    if (added->second.normalized) token = normalize(std::move(token), impl.normalizer);
+  }
 
   // An added token is plain text, even where it looks like the byte alphabet, as "café" does.
   const bool verbatim = impl.decoder.kind == Decoder::Kind::byte_level && id >= impl.tokens.of_model.size();
