@@ -1,5 +1,7 @@
 add_executable(distributed_tests
+  checkpoints_test.cpp
   collectives_test.cpp
+  data_parallel_test.cpp
   main.cpp
   modules_test.cpp
   overlap_test.cpp

@@ -19,6 +19,13 @@ target_compile_definitions(example_tests PRIVATE
 )
 add_dependencies(example_tests bench custom_optimizer optimizers transformer)
 
+if(WEFT_HAS_MPI)
+  target_sources(example_tests PRIVATE ranks_test.cpp)
+  set_property(SOURCE ranks_test.cpp PROPERTY COMPILE_DEFINITIONS
+    WEFT_MPIRUN="${MPIEXEC_EXECUTABLE}" WEFT_LAUNCH_RANKS="${PROJECT_SOURCE_DIR}/scripts/launch_ranks.sh"
+    $<$<TARGET_EXISTS:unet>:WEFT_UNET="$<TARGET_FILE:unet>">)
+endif()
+
 if(TARGET image_support)
   target_sources(example_tests PRIVATE classifier_test.cpp unet_test.cpp)
   target_link_libraries(example_tests PRIVATE image_support)
