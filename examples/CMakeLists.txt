@@ -51,6 +51,11 @@ if(TARGET weft::pretrained AND TARGET weft::tokenizers)
   add_executable(gpt2 gpt2.cpp)
   target_link_libraries(gpt2 PRIVATE example_support weft::pretrained weft::tokenizers)
   weft_enable_warnings(gpt2)
+
+  add_subdirectory(support/text)
+  add_executable(bert bert.cpp)
+  target_link_libraries(bert PRIVATE text_support weft::pretrained)
+  weft_enable_warnings(bert)
 endif()
 
 if(TARGET weft::pretrained AND TARGET weft::tokenizers AND TARGET weft::audio)

@@ -33,3 +33,10 @@ if(TARGET image_support)
     COMPILE_DEFINITIONS "WEFT_CLASSIFIER=\"$<TARGET_FILE:classifier>\";WEFT_UNET=\"$<TARGET_FILE:unet>\"")
   add_dependencies(example_tests classifier unet)
 endif()
+
+if(TARGET bert)
+  target_sources(example_tests PRIVATE bert_test.cpp)
+  set_property(SOURCE bert_test.cpp PROPERTY COMPILE_DEFINITIONS
+    WEFT_BERT="$<TARGET_FILE:bert>" WEFT_PRETRAINED_FIXTURES="${PROJECT_SOURCE_DIR}/tests/pretrained/fixtures")
+  add_dependencies(example_tests bert)
+endif()
