@@ -15,12 +15,15 @@ pid_t member = 0;  // a child that was forked from it inherits its exit handlers
 void leave_job(int status, void* joined) {
   if (getpid() != member) return;
   std::fflush(nullptr);  // any rank may now end this one
+  auto& communicator = *static_cast<MpiCommunicator*>(joined);
   try {
-    static_cast<MpiCommunicator*>(joined)->leave(status);
+    communicator.leave(status);
     MPI_Finalize();
   } catch (const Error& error) {
     // A process that failed has given its own reason.
     if (status == 0) std::fputs(concat("weft: ", error.what(), '\n').c_str(), stderr);
+    // Whichever rank aborts first gives the job its status, so all give that of the one that caused it.
+    if (const int cause = communicator.early_leavers_status(); cause != 0) status = cause;
     MPI_Abort(MPI_COMM_WORLD, status != 0 ? status : EXIT_FAILURE);
   }
 }

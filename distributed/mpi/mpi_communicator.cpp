@@ -19,6 +19,7 @@ constexpr double kForever = std::numeric_limits<double>::infinity();
 /// What a rank tells the others once they are known to differ.
 struct Statement {
   bool is_leaving;
+  int exit_status;
   std::array<char, 255> doing;
 };
 
@@ -89,6 +90,11 @@ void MpiCommunicator::leave(int status) {
   close("distributed: this process has left its job; finish all collectives before main returns");
 }
 
+int MpiCommunicator::early_leavers_status() {
+  const Lock lock(mutex_);
+  return early_leavers_status_;
+}
+
 void MpiCommunicator::advance() {
   while (!tasks_.empty()) {
     int has_ended = 0;
@@ -122,7 +128,7 @@ void MpiCommunicator::compare() {
 // Every rank has seen the same hashes, and comes here. So they stay in step, and may go on if none has left.
 void MpiCommunicator::report_mismatch() {
   const Task& task = tasks_.front();
-  Statement own{.is_leaving = !task.collective, .doing = {}};
+  Statement own{.is_leaving = !task.collective, .exit_status = task.exit_status, .doing = {}};
   (task.collective ? concat("is at ", *task.collective) : concat("has exited with status ", task.exit_status))
       .copy(own.doing.data(), own.doing.size() - 1);
   std::vector<Statement> all(position_.size);
@@ -137,6 +143,7 @@ void MpiCommunicator::report_mismatch() {
                   ", but rank ", other - all.begin(), ' ', other->doing.data(),
                   "; every rank must call the same collectives in the same order");
   is_closed_ = leaver != all.end();
+  if (is_closed_) early_leavers_status_ = leaver->exit_status;
   tasks_.clear();
   stage_ = Stage::new_task;
 }

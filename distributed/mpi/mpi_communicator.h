@@ -30,6 +30,8 @@ class MpiCommunicator final : public Communicator {
   /// Returns when all ranks are leaving, and MPI can be shut down. Throws if any is not; a process that has
   /// failed, by its exit status, waits only seconds to find out.
   void leave(int status);
+  /// The exit status of the rank that was found to leave too soon, or 0 if none was.
+  int early_leavers_status();
 
  private:
   struct Task {
@@ -68,6 +70,7 @@ class MpiCommunicator final : public Communicator {
   int waiters_ = 0;
   std::optional<std::string> error_;
   bool is_closed_ = false;
+  int early_leavers_status_ = 0;
 };
 
 }  // namespace weft::detail::mpi
