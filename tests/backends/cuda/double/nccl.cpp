@@ -26,7 +26,7 @@ struct Membership {
   int ranks;
 };
 
-auto& comms = lasting<Handles<Comm*, Membership>>("communicator");
+Handles<Comm*, Membership> comms("communicator");
 bool runs_early = false;
 
 // By NCCL's own numbers.
