@@ -126,6 +126,13 @@ TEST_F(Loading, SaysWhatToDoAboutAnotherArchitecture) {
   expect_refusal("gelu_new", "mish", {"\"mish\" is not supported", "gelu_new"});
 }
 
+TEST_F(Loading, AnUnavailableHubKeepsItsOwnKindOfError) {
+  const auto load = [&] {
+    Gpt2::from_pretrained("someone/model", {.hub = {.cache_folder = folder, .offline = true}});
+  };
+  EXPECT_TRUE(throws<io::HubUnavailable>(load, {"someone/model", "name a folder"}));
+}
+
 TEST_F(Loading, NamesWhatIsWrongWithAConfig) {
   expect_refusal("{", "", {"config.json", "not valid JSON"});
   expect_refusal("null", std::string(100'000, '['), {"config.json", "levels deep"});

@@ -1,4 +1,6 @@
 #include <weft/graph/module/convert.h>
+#include <weft/graph/module/for_each.h>
+#include <weft/nn/lora.h>
 
 #include <nlohmann/json.hpp>
 
@@ -94,6 +96,23 @@ TEST_F(Saving, RefusesAModelThatItsConfigNoLongerDescribes) {
   model.bert.layers.pop_back();
   EXPECT_ERROR(model.save_pretrained(folder), "bert.layers.1.", "removed");
   EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
+TEST_F(Saving, RefusesAdaptersUntilTheyAreMerged) {
+  Gpt2 model = tiny_gpt2();
+  const Rngs rngs(0);
+  nn::add_lora(model, path("**.query") || path("**.down"), rngs, {.rank = 2});
+  for_each_module<nn::Lora>(
+      model, [&](nn::Lora& lora) { lora.up.assign(0.1 * random::normal(rngs(), lora.up.value().shape())); });
+  const Tensor adapted = model(recorded("gpt2.ids"));
+  ASSERT_THAT(adapted, testing::Not(IsWithin(0.01, recorded("gpt2.logits"))));
+
+  EXPECT_ERROR(model.save_pretrained(folder), "layers.0.attention.query", "nn::merge_lora");
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
+
+  nn::merge_lora(model);
+  model.save_pretrained(folder);
+  EXPECT_THAT(Gpt2::from_pretrained(folder)(recorded("gpt2.ids")), IsWithin(1e-5, adapted));
 }
 
 TEST_F(Saving, NamesAFolderThatCannotBeMade) {
