@@ -20,7 +20,7 @@ long milliseconds(double seconds) { return std::max(1L, std::lround(seconds * 10
 
 std::string part_of(CURLU* url, CURLUPart part) {
   char* text = nullptr;
-  curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
+  curl_url_get(url, part, &text, CURLU_NO_DEFAULT_PORT);
   const CurlText owner(text, curl_free);
   return text == nullptr ? "" : lower_case(text);
 }
@@ -103,8 +103,8 @@ std::string origin_of(const std::string& url) {
   if (scheme != "http" && scheme != "https") {
     fail('"', printable(url), "\" is not an https:// or http:// address; check HF_ENDPOINT");
   }
-  return concat(scheme, "://", part_of(parsed.get(), CURLUPART_HOST), ':',
-                part_of(parsed.get(), CURLUPART_PORT));
+  const std::string port = part_of(parsed.get(), CURLUPART_PORT);
+  return concat(scheme, "://", part_of(parsed.get(), CURLUPART_HOST), port.empty() ? "" : ":", port);
 }
 
 std::string url_encoded(std::string_view text, std::string_view kept) {

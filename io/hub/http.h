@@ -50,7 +50,8 @@ class HttpReceiver {
   virtual void receive(std::string_view bytes) = 0;
 };
 
-/// "scheme://host:port" in one spelling, with no password. Throws unless `url` is HTTP or HTTPS.
+/// "scheme://host:port" in one spelling, with no password and no default port. Throws unless `url` is HTTP or
+/// HTTPS.
 std::string origin_of(const std::string& url);
 
 /// `text` with all but letters, digits, "-._~" and `kept` percent-encoded.

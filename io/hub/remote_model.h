@@ -36,8 +36,7 @@ class RemoteModel {
   bool started_ = false;
   /// Empty until it is known, and then it stays.
   std::string commit_;
-  /// The cache's ref moves only once the new commit has a file, so a failed download leaves the old one
-  /// usable.
+  /// The cache's ref moves only once the new commit has a file: to Python, a ref to nothing is damage.
   bool ref_is_behind_ = false;
   bool out_of_reach_ = false;
 };

@@ -122,7 +122,7 @@ TEST_F(HubFaults, ABodyOfTheWrongSizeIsNeverKept) {
   }
 }
 
-TEST_F(HubFaults, AFailedUpdateLeavesTheOldCommitUsable) {
+TEST_F(HubFaults, ABranchMovesOnlyToACommitThatHasAFile) {
   fetch("weights");
   commit = second_commit;
   files["weights"] = "newer";
