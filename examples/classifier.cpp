@@ -1,7 +1,6 @@
 // A small convolutional network that learns what an image shows.
 //
-//     ./run classifier                  trains on Fashion-MNIST (Xiao, Rasul and Vollgraf, 2017), if
-//     installed
+//     ./run classifier                  trains on Fashion-MNIST (Xiao et al., 2017), if installed
 //     ./run classifier --data photos    trains on yours: the folder holds a folder of images per class
 //     ./run classifier --resume         goes on after Ctrl-C or a crash
 
@@ -95,6 +94,7 @@ Cnn make_cnn(Shape shape, int64_t classes, int64_t width, const Rngs& rngs) {
 
 struct History {
   support::LossCurve losses;
+  double last_loss = 0;
   std::string metrics_file;
   double compile_seconds = 0;
 };
@@ -125,8 +125,10 @@ History train(Cnn& model, const LabelledImages& data, const Config& config, cons
     training.record("loss", loss);
     training.progress().set_status(std::format("epoch {}, loss {:.3f}", epoch, loss));
   }
-  return {
-      {"training", training.history("loss")}, training.metrics_file(), train_step.stats().compile_seconds};
+  return {{"training", training.history("loss")},
+          training.latest("loss"),
+          training.metrics_file(),
+          train_step.stats().compile_seconds};
 }
 
 double measure_accuracy(const Cnn& model, const LabelledImages& data, const Config& config) {
@@ -167,7 +169,7 @@ support::Figures run(const support::Example& example, const Config& config) {
   return {{"params", count_params(model)},
           {"steps", example.steps()},
           {"classes", std::ssize(data.classes)},
-          {"train_loss", history.losses.points.back().loss},
+          {"train_loss", history.last_loss},
           {"accuracy", accuracy},
           {"compile_s", history.compile_seconds},
           {"weights", weights_file},

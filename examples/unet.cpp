@@ -80,6 +80,7 @@ io::Loader<Annotated> load_crops(const SegmentationData& data, const Config& con
 
 struct History {
   support::LossCurve losses{"training"};
+  double last_loss = 0;
   std::string metrics_file;
   double compile_seconds = 0;
 };
@@ -109,8 +110,10 @@ History train(UNet& model, const SegmentationData& data, const Config& config,
     training.record("loss", loss);
     training.progress().set_status(std::format("loss {:.3f}", loss));
   }
-  return {
-      {"training", training.history("loss")}, training.metrics_file(), train_step.stats().compile_seconds};
+  return {{"training", training.history("loss")},
+          training.latest("loss"),
+          training.metrics_file(),
+          train_step.stats().compile_seconds};
 }
 
 // Evaluation ------------------------------------------------------------------------------------------
@@ -118,9 +121,9 @@ History train(UNet& model, const SegmentationData& data, const Config& config,
 /// Segments each whole image, and writes it beside its mask and the prediction to the file of its index.
 nn::ConfusionMatrix evaluate(const UNet& model, const SegmentationData& data,
                              const std::vector<std::string>& picture_files) {
-  // The margin is wider than a UNet of depth 4 can see, and both are multiples of its coarsest pixel.
-  constexpr int64_t kTile = 768;
-  constexpr int64_t kMargin = 128;
+  // A UNet sees less than eight of its coarsest pixels to each side. Tiles must start on such a pixel.
+  const int64_t margin = std::max(int64_t{8} << model.downs.size(), int64_t{128});
+  const int64_t tile_side = 6 * margin;
   const ScopedMode with_running_statistics(model, Mode::eval);
   const auto predict = jit([&](const Tensor& image) { return argmax(model(expand_dims(image, 0))[0], -1); },
                            {.on_retrace = OnRetrace::allow});
@@ -131,7 +134,7 @@ nn::ConfusionMatrix evaluate(const UNet& model, const SegmentationData& data,
   io::Progress progress("evaluating", data.evaluation.size());
   for (int64_t index = 0; index < data.evaluation.size(); ++index, progress.advance()) {
     const auto [image, mask] = data.evaluation.read(index);
-    const Tensor prediction = support::predict_in_tiles(image, kTile, kMargin, [&](const Tensor& tile) {
+    const Tensor prediction = support::predict_in_tiles(image, tile_side, margin, [&](const Tensor& tile) {
       const DeviceScope scope(device);
       return to(predict(to(tile, device)), Device::cpu());
     });
@@ -150,7 +153,7 @@ support::Figures run(const support::Example& example, const Config& config) {
               .classes = std::ssize(data.classes),
               .base_width = config.base,
               .depth = config.depth,
-              .norm = {.momentum = 0.1, .group = example.group()}},
+              .norm = {.eps = models::UNetConfig{}.norm.eps, .momentum = 0.1, .group = example.group()}},
              Rngs(example.seed()));
   const std::string weights_file = example.output_file("model.safetensors");
   const std::string chart_file = example.output_file("loss.svg");
@@ -171,7 +174,7 @@ support::Figures run(const support::Example& example, const Config& config) {
   support::Figures figures{{"params", count_params(model)},
                            {"steps", example.steps()},
                            {"classes", std::ssize(data.classes)},
-                           {"train_loss", history.losses.points.back().loss},
+                           {"train_loss", history.last_loss},
                            {"pixel_accuracy", confusion.accuracy()}};
   std::cout << std::format("pixel_accuracy {:.4f}\n", confusion.accuracy());
   const std::vector<double> dice = confusion.dice();

@@ -111,7 +111,8 @@ Optimizer optimizer(model, optim::chain(optim::clip_by_global_norm(1.0), optim::
   optimizer.update(model, grad(model, [&] { return sum(model(tensor<float>({3, -4}))); }));
 
   EXPECT_THAT(state(model).at("gain"), HasValues({0.999, 1.001}));
-  EXPECT_THAT(state(optimizer).at("slots.sign_momentum.gain.momentum"), HasValues({0.1 * 3 / 5, 0.1 * -4 / 5}));
+  EXPECT_THAT(state(optimizer).at("slots.sign_momentum.gain.momentum"),
+              HasValues({0.1 * 3 / 5, 0.1 * -4 / 5}));
 }
 
 }  // namespace
