@@ -58,6 +58,16 @@ TEST_F(UnetExample, LearnsAndDrawsWhatItScores) {
   EXPECT_GT(figures["pixel_accuracy"], 0.95);  // calling everything background gives 0.7
 }
 
+TEST_F(UnetExample, ScoresAFinishedRunWhoseMetricsWereDeleted) {
+  const nlohmann::json first = train().figures();
+  ASSERT_TRUE(fs::remove(in_folder("out/unet/metrics.csv")));
+
+  const Finished again = train("--data train --eval test --steps 3 --resume");
+
+  ASSERT_EQ(again.status, 0) << again.err;
+  EXPECT_EQ(again.figures()["pixel_accuracy"], first["pixel_accuracy"]);
+}
+
 TEST_F(UnetExample, GivesTheSameResultHoweverTheFilesWereSaved) {
   const nlohmann::json clean = train().figures();
   for (const char* name : {"train/masks/a.png", "test/masks/c d.png"}) {
