@@ -157,7 +157,9 @@ std::vector<std::string> texts_of(const Table& table, int64_t column) {
   for (int64_t row = 0; row < table.rows(); ++row) {
     texts.emplace_back(detail::trimmed(table.at(row, column)));
     if (texts.back().empty()) {
-      fail(table.where(row), " has no text in column ", column + 1, "; give it one or remove it");
+      fail(table.where(row), " has no text in column ",
+           table.names().empty() ? std::to_string(column + 1) : detail::excerpt(table.names()[column]),
+           "; give it one or remove it");
     }
   }
   return texts;

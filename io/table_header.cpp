@@ -70,11 +70,20 @@ std::string_view extension_of(std::string_view cell) {
   return length >= 3 && length <= 5 ? cell.substr(point) : "";
 }
 
+/// Whether a column holds a few values many times over, as one of classes does.
+bool holds_classes(size_t column, Records records) {
+  constexpr size_t kLeastRowsPerClass = 10;
+  std::set<std::string_view> values;
+  for (const Record& record : records) values.insert(cell_of(record, column));
+  return values.size() > 1 && records.size() >= kLeastRowsPerClass * values.size();
+}
+
 /// Whether `first` differs in kind from what is `below` it. Throws unless the evidence is all on one side.
 bool is_header(const Record& first, Records below, const std::vector<std::string>& likely_values) {
   constexpr int64_t kMostSpacesInName = 4;
   bool like_names = false;
   bool like_values = false;
+  bool above_classes = false;
   bool has_sentence = false;
   bool counts_columns = true;  // pandas writes 0,1,2 above columns that have no names
   for (size_t column = 0; column < first.cells.size(); ++column) {
@@ -86,12 +95,13 @@ bool is_header(const Record& first, Records below, const std::vector<std::string
                              extension_of(cell) == extension_of(cell_of(below[0], column));
     counts_columns &= cell == std::to_string(column);
     has_sentence |= std::ranges::count(cell, ' ') > kMostSpacesInName;
+    above_classes |= !cell.empty() && holds_classes(column, below);
     like_names |= above_numbers && !cell.empty() && !number_in(cell);
     like_values |= number_in(cell) || above_files || recurs(cell, column, below) ||
                    std::ranges::find(likely_values, cell) != likely_values.end();
   }
   if (like_values && !like_names && !counts_columns) return false;
-  if (like_names && !like_values && !has_sentence) return true;
+  if ((like_names || above_classes) && !like_values && !has_sentence) return true;
   fail_as_ambiguous(quote(first),
                     " could be a header or the first row; say whether there is a header, or give the file "
                     "one with the usual names");

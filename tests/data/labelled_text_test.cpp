@@ -89,7 +89,7 @@ TEST_F(ReadLabelledText, AsksWhichColumnsAreMeant) {
 TEST_F(ReadLabelledText, NamesTheLineOfABadRow) {
   EXPECT_ERROR(read("text,label\na,1\nb,\n"), "line 3 has no label");
   EXPECT_ERROR(read("text,label\na,1\nb,NaN\n"), "line 3 has no label");
-  EXPECT_ERROR(read("text,label\na,1\n,0\n"), "line 3 has no text");
+  EXPECT_ERROR(read("text,label\na,1\n,0\n"), "line 3 has no text in column \"text\"");
   EXPECT_ERROR(read("text,label\na,1\nb,0.4\n"), "line 3", "a score");
   EXPECT_ERROR(read("text,label\na,pos\nb,POS.\n"), "line 3", "\"POS.\"", "line 2", "\"pos\"");
   EXPECT_ERROR(read(R"({"text": "a", "label": [1, 2]})"), "line 1", "a list of labels");

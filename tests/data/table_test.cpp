@@ -112,6 +112,16 @@ TEST_F(ReadTable, TellsAHeaderFromAFirstRow) {
   }
 }
 
+TEST_F(ReadTable, KnowsAHeaderAboveManyRowsOfFewClasses) {
+  std::string rows;
+  for (int row = 0; row < 20; ++row) rows += detail::concat(row % 2 == 0 ? "ham" : "spam", ",note ", row, '\n');
+
+  EXPECT_THAT(read("v1,v2\n" + rows).names(), ElementsAre("v1", "v2"));
+  EXPECT_THAT(read("v1,v2\n" + rows).notes(), ElementsAre(HasSubstr("is taken for the header")));
+  EXPECT_EQ(read(rows).rows(), 20);
+  EXPECT_THROW(read("rare,a note of a class that occurs once\n" + rows), io::AmbiguousTable);
+}
+
 TEST_F(ReadTable, SaysWhyAFileIsAmbiguousAndTakesTheAnswer) {
   EXPECT_ERROR(read("a,pos\nb,neg\n"), "line 1", "a header or the first row");
   EXPECT_EQ(read("a,pos\nb,neg\n", {.header = false}).rows(), 2);
