@@ -12,6 +12,6 @@ add_executable(bench
   unet.cpp
   varlen.cpp
 )
-target_link_libraries(bench PRIVATE example_support)
+target_link_libraries(bench PRIVATE example_support weft::mpi)
 target_compile_definitions(bench PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 weft_enable_warnings(bench)

@@ -104,12 +104,12 @@ support::Figures time_soap_steps(int64_t steps, const std::function<double()>& s
 }  // namespace
 
 support::Figures run_bert(const Settings& settings) {
-  const Rngs rngs(0);
+  const Rngs rngs(distributed::world().rank());
   TransformerSizes sizes = kBert;
   if (settings.large) sizes.batch = kLargeBatch;
   Bert model = make_bert(sizes, settings.layers.value_or(sizes.layers), rngs);
   const Tensor ids = random_ids(sizes, rngs);
-  return time_transformer(settings.budget, model, ids, zeros_like(ids), alternating_labels(sizes));
+  return time_transformer(settings, model, ids, zeros_like(ids), alternating_labels(sizes));
 }
 
 support::Figures run_bert_soap(const Settings& settings) {

@@ -42,12 +42,12 @@ int64_t activation_bytes(const Decoder& model, const Tensor& ids, const Tensor& 
 }
 
 support::Figures train_decoder(const TransformerSizes& sizes, const Settings& settings) {
-  const Rngs rngs(0);
+  const Rngs rngs(distributed::world().rank());
   Decoder model = make_decoder(sizes, settings, rngs);
   const Tensor ids = random_ids(sizes, rngs);
   const Tensor targets = random_ids(sizes, rngs);
   // First, so that its compile finds no kernels ready.
-  const support::Figures steps = time_transformer(settings.budget, model, ids, targets);
+  const support::Figures steps = time_transformer(settings, model, ids, targets);
   return steps + support::Figures{{"activation_mb", mebibytes(activation_bytes(model, ids, targets))},
                                   {"blocks", settings.scan ? "scanned" : "unrolled"},
                                   {"activations", settings.remat ? "recomputed" : "kept"}};

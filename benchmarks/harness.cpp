@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <string>
 #include <string_view>
@@ -97,13 +98,22 @@ double milliseconds(double seconds) { return std::round(seconds * 1e9) / 1e6; }
 
 double mebibytes(int64_t bytes) { return std::round(static_cast<double>(bytes) / 0x1p20 * 1e3) / 1e3; }
 
-void pin_to_cores(int64_t count) {
+void pin_to_cores(int64_t first, int64_t count) {
+  const auto check = [&](int status) {
+    if (status != 0)
+      weft::fail("cannot pin the process to ", count, " cores: ", std::generic_category().message(errno));
+  };
   cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) {
-    for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > count; --core) CPU_CLR(core, &cores);
-    if (sched_setaffinity(0, sizeof(cores), &cores) == 0) return;
+  check(sched_getaffinity(0, sizeof(cores), &cores));
+  std::vector<int> allowed;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &cores)) allowed.push_back(core);
   }
-  weft::fail("cannot pin the process to ", count, " cores: ", std::generic_category().message(errno));
+  CPU_ZERO(&cores);
+  for (int64_t i = first; i < first + count; ++i) CPU_SET(allowed[i % std::ssize(allowed)], &cores);
+  // The threads that communicate have already started.
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task"))
+    check(sched_setaffinity(std::stoi(thread.path().filename()), sizeof(cores), &cores));
 }
 
 int64_t resident_mib() { return status_mib("VmRSS"); }

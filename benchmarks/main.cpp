@@ -3,10 +3,12 @@
 #include <weft/core/autocast.h>
 #include <weft/core/device.h>
 #include <weft/core/error.h>
+#include <weft/distributed/mpi.h>
 
 #include <algorithm>
 #include <array>
 #include <iostream>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,12 +32,12 @@ struct Workload {
 constexpr std::array kWorkloads{
     Workload{"mlp", "Trains 97 parameters with SGD: the cost of a call", "--steps", 10'000, run_mlp},
     Workload{"deep", "Trains a decoder of 48 narrow layers: the cost of each kernel and each parameter",
-             "--steps --layers --scan --remat", 1'000, run_deep},
+             "--steps --layers --scan --remat --sharded", 1'000, run_deep},
     Workload{"gpt",
              "Trains a decoder of 10.8 million parameters on 8 x 256 tokens; large, GPT-2 small on 8 x 1024",
-             "--steps --layers --scan --remat --large --bf16", 8, run_gpt},
+             "--steps --layers --scan --remat --large --bf16 --sharded", 8, run_gpt},
     Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens; large, 64 x 128",
-             "--steps --layers --large --bf16", 4, run_bert},
+             "--steps --layers --large --bf16 --sharded", 4, run_bert},
     Workload{"bert_soap", "Trains BERT-base with SOAP on 5 x 8 tokens; large, 64 x 128",
              "--steps --layers --large --compile-only", 5, run_bert_soap},
     Workload{
@@ -73,7 +75,7 @@ std::string overview() {
   }
   return text +
          "\nMemory is in MiB. arena_mb is planned for all of a step's intermediate results. activation_mb is "
-         "planned for the forward and backward passes alone, with the parameters' gradients kept outside.";
+         "planned for the forward and backward passes alone, with the parameters' gradients kept outside.\n\nThose that take --sharded also run on several ranks, each with a whole batch of its own: ./run -n 2 bench gpt --threads 1. --seconds then has no effect.";
 }
 
 struct Request {
@@ -100,10 +102,15 @@ Settings settings_for(const Workload& workload, const Request& request) {
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
         std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large),
         std::pair("--compile-only", settings.compile_only), std::pair("--side", settings.side.has_value()),
-        std::pair("--bf16", settings.bf16)}) {
+        std::pair("--bf16", settings.bf16), std::pair("--sharded", settings.sharded)}) {
     if (is_given && workload.flags.find(flag) == std::string_view::npos) {
       weft::fail("got ", flag, ", but ", workload.name, " has no use for it; it takes ", workload.flags);
     }
+  }
+  if (const int ranks = weft::distributed::world().size(); ranks > 1) {
+    if (workload.flags.find("--sharded") == std::string_view::npos)
+      weft::fail("got ", ranks, " ranks, but ", workload.name, " runs on one; --help says which run on more");
+    settings.budget.seconds = std::numeric_limits<double>::infinity();  // ranks must stop together
   }
   return settings;
 }
@@ -116,11 +123,11 @@ void set_precision(const Request& request) {
   weft::set_cuda_options(options);
 }
 
-support::Figures measure(const Request& request) {
-  pin_to_cores(request.threads);
+support::Figures measure(const Request& request, const weft::distributed::Group& group) {
+  pin_to_cores(group.local_rank() * request.threads, request.threads);
   weft::set_thread_count(static_cast<int>(request.threads));
   set_precision(request);
-  const weft::DeviceScope scope(request.device);
+  const weft::DeviceScope scope(group.local_device(request.device));
   const auto products = weft::autocast(request.settings.bf16 ? weft::DType::bf16 : weft::DType::f32);
 
   const Workload& workload = *std::ranges::find(kWorkloads, request.workload, &Workload::name);
@@ -132,7 +139,7 @@ support::Figures measure(const Request& request) {
                           {"device", to_string(request.device)},
                           {"precision", request.settings.bf16 ? "bf16" : request.precision},
                           {"size", request.settings.large ? "large" : "small"},
-                          {"threads", request.threads}} +
+                          {"threads", request.threads}, {"ranks", int64_t{group.size()}}} +
          figures +
          support::Figures{{"peak_rss_mb", peak_resident_mib()},
                           {"malloc", malloc_is_tuned() ? "tuned" : "default"}};
@@ -157,10 +164,15 @@ int main(int argc, char** argv) {
   flags.integer("--layers", settings.layers, "Depth of a transformer (default: the workload's)");
   flags.toggle("--scan", settings.scan, "Loop over the blocks with scan instead of unrolling them");
   flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
+  flags.toggle("--sharded", settings.sharded, "Share out the optimizer's state among the ranks");
   flags.toggle("--compile-only", settings.compile_only, "Compile the step, but do not run it");
   flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
   flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
   flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");
   flags.integer("--side", settings.side, "Height and width of a UNet's images (default: the workload's)");
-  return flags.run(argc, argv, [&] { std::cout << support::json_line(bench::measure(request)) << '\n'; });
+  return flags.run(argc, argv, [&] {
+    const weft::distributed::Group group = weft::distributed::join();
+    const support::Figures figures = bench::measure(request, group);
+    if (group.rank() == 0) std::cout << support::json_line(figures) << '\n';
+  });
 }

@@ -54,10 +54,19 @@ inline weft::optim::Transformation transformer_adamw() {
                              .decay_vectors = true});
 }
 
+/// On several ranks it trains rank 0's model, and each has a whole batch of its own.
 template <class Model, class... Batch>
-support::Figures time_transformer(const Budget& budget, Model& model, const Batch&... batch) {
-  return support::Figures{{"layers", std::ssize(model.blocks)}} +
-         time_training(budget, model, weft::Optimizer(model, transformer_adamw()), batch...);
+support::Figures time_transformer(const Settings& settings, Model& model, const Batch&... batch) {
+  using namespace weft;
+  const distributed::Group group = distributed::world();
+  distributed::broadcast(model, group);
+  const optim::Transformation adamw = transformer_adamw();
+  Optimizer optimizer(model, optim::chain(optim::average_gradients(group), settings.sharded ? optim::sharded(adamw) : adamw));
+  const Tensor bytes = all_gather(full({}, summary(optimizer).bytes, DType::i64), group);
+  return support::Figures{{"layers", std::ssize(model.blocks)},
+                          {"optimizer_mb", mebibytes(max(bytes).item<int64_t>())},
+                          {"optimizer_mb_min", mebibytes(min(bytes).item<int64_t>())}} +
+         time_training(settings.budget, model, std::move(optimizer), batch...);
 }
 
 }  // namespace bench

@@ -22,6 +22,8 @@ struct Settings {
   bool remat = false;
   /// Whether to train under `autocast`, or to decode with bf16 weights and caches.
   bool bf16 = false;
+  /// Whether the ranks share out the optimizer's state.
+  bool sharded = false;
   /// Whether to stop once the step is compiled.
   bool compile_only = false;
   /// The side of closure's weight, and whether that is an argument instead of a capture.

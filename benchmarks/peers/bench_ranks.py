@@ -53,6 +53,12 @@ def torch(ranks: int, flags: Sequence[object]) -> Record:
         return run_together([[*command, *job, "--rank", rank] for rank in range(ranks)])[0]
 
 
+def optimizer_memory(record: Record) -> str:
+    most = record["optimizer_mb"]
+    least = record.get("optimizer_mb_min", most)
+    return f"{most:.1f} MiB" if least == most else f"{least:.1f} to {most:.1f} MiB"
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=2)
@@ -86,7 +92,7 @@ def main() -> None:
 
     sizes = w.SMALL["gpt"]
     assert isinstance(sizes, w.Transformer)
-    print("| | Ranks | Step | Tokens/s | Against one rank (range of rounds) | Optimizer memory, largest rank |")
+    print("| | Ranks | Step | Tokens/s | Against one rank (range of rounds) | Optimizer memory per rank |")
     print("|-|-|-|-|-|-|")
     alone: list[float] = []
     for name, (count, _) in runs.items():
@@ -97,7 +103,7 @@ def main() -> None:
         print(
             f"| {name} | {count} | {median(times):.0f} ms | {tokens:,.0f} "
             f"| {median(gains):.2f} ({min(gains):.2f} to {max(gains):.2f}) "
-            f"| {records[name][0]['optimizer_mb']:.1f} MiB |"
+            f"| {optimizer_memory(records[name][0])} |"
         )
 
 
