@@ -198,6 +198,20 @@ TEST_F(ExampleOnRanks, NamesTheRankThatFails) {
   EXPECT_THAT(wider.err, AllOf(HasSubstr("models differ"), HasSubstr("tokens.weight")));
 }
 
+TEST_F(ExampleOnRanks, BenchReportsEachRanksOptimizerMemory) {
+  const std::string command = "'" WEFT_BENCH "' deep --layers 8 --threads 1 --steps 2";
+  const nlohmann::json whole = launch(2, command).figures();
+  const nlohmann::json sharded = launch(2, command + " --sharded").figures();
+  const double moments_mib = 2 * 4 * whole.at("params").get<double>() / 0x1p20;
+
+  EXPECT_EQ(whole.at("ranks"), 2);
+  EXPECT_NEAR(whole.at("optimizer_mb"), moments_mib, 0.002);
+  EXPECT_NEAR(sharded.at("optimizer_mb"), moments_mib / 2, moments_mib / 50);
+  EXPECT_NEAR(sharded.at("optimizer_mb_min"), moments_mib / 2, moments_mib / 50);
+  EXPECT_EQ(sharded.at("loss_last"), whole.at("loss_last"));
+  EXPECT_THAT(launch(2, "'" WEFT_BENCH "' mlp"), failed_with(1, "got 2 ranks, but mlp runs on one"));
+}
+
 TEST_F(ExampleOnRanks, RefusesIfItWouldOnlyRunTwice) {
   const Finished refused = launch(2, "'" WEFT_CUSTOM_OPTIMIZER "'");
 

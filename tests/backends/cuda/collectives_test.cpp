@@ -1,6 +1,8 @@
 #include <weft/graph/transforms/control_flow.h>
+#include <weft/optim/optimizers.h>
 
 #include "backends/cuda/on_gpus.h"
+#include "distributed/regression.h"
 
 // NCCL's results against MPI's.
 namespace weft::test {
@@ -41,6 +43,17 @@ TEST_F(Nccl, WorksBetweenKernelsAndInLoops) {
   Inputs source(group.rank());
   expect_as_on_the_host(with_gradients([&](In in) { return scan(layer, in[0], in[1]); }),
                         {source.normal({5}), source.normal({3, 5})});
+}
+
+TEST_F(Nccl, TrainsWithAShardedOptimizerAsOneProcessDoes) {
+  const optim::Transformation adamw = optim::adamw({.learning_rate = 0.01});
+  Regression alone(Group(), adamw);
+  std::vector<double> losses;
+  for (int step = 0; step < 4; ++step) losses.push_back(alone.step(step));
+
+  const DeviceScope scope(own_gpu);
+  Regression together(group, optim::chain(optim::average_gradients(group, {.bucket_bytes = 100}), optim::sharded(adamw)));
+  for (int step = 0; step < 4; ++step) EXPECT_NEAR(together.step(step), losses[step], 1e-5) << "step " << step;
 }
 
 TEST_F(Nccl, NamesCallsThatDifferInsteadOfHanging) {
