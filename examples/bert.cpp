@@ -2,12 +2,16 @@
 //
 //     ./run bert --train train.csv --eval dev.csv    one epoch; CSV, TSV or JSON Lines
 //     ./run bert --train train.csv --optimizer soap --lora --model google-bert/bert-base-uncased
+//     ./run -n 2 bert --train train.csv              divides each batch between two processes
 //     ./run bert --predict "A joy to watch."         classifies with the model that was saved
 //
 // The first run downloads 91 MB into the Hugging Face cache.
 
 #include <weft/core/autocast.h>
 #include <weft/core/ops.h>
+#include <weft/distributed/batches.h>
+#include <weft/distributed/collectives.h>
+#include <weft/graph/module/for_each.h>
 #include <weft/graph/module/split.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
@@ -43,7 +47,7 @@ struct Config {
   std::string predict, pair;
   support::TextFormat format;
   std::string optimizer = "adamw";
-  std::optional<double> learning_rate;
+  std::optional<double> learning_rate, dropout;
   int64_t epochs = 1;
   int64_t batch = 32;
   bool lora = false;
@@ -81,7 +85,9 @@ optim::Transformation make_optimizer(const Config& config, int64_t steps) {
 
 support::Figures train(BertClassifier& model, const support::TokenizedTexts& data, const Config& config,
                        support::Example& example) {
-  io::Loader loader = data.batches({.batch_size = config.batch, .shuffle = true, .seed = example.seed()});
+  const distributed::Group& group = example.group();
+  io::Loader loader =
+      data.batches({.batch_size = config.batch, .shuffle = true, .seed = example.seed(), .group = group});
   example.set_default_steps(config.epochs * loader.batches_per_epoch());
 
   if (config.lora) {
@@ -93,12 +99,16 @@ support::Figures train(BertClassifier& model, const support::TokenizedTexts& dat
   std::cout << std::format("training {} of {} parameters\n", trained_params, count_params(model));
 
   set_mode(model, Mode::train);
-  Optimizer optimizer(model, make_optimizer(config, example.steps()), trained);
+  if (config.dropout)
+    for_each_module<nn::Dropout>(model, [&](nn::Dropout& layer) { layer.rate = *config.dropout; });
+  distributed::broadcast(model, group);
+  Optimizer optimizer(model, example.data_parallel(make_optimizer(config, example.steps())), trained);
   const auto train_step = jit([&](BertClassifier& bert, Optimizer& updater, const TextBatch& batch) {
     auto [loss, grads] = value_and_grad(
         bert, trained, [&] { return nn::cross_entropy(logits_of(bert, batch), batch.labels); });
-    updater.update(bert, grads);
-    return loss;
+    const Tensor texts = full({}, batch.labels.size());  // which may differ between ranks
+    updater.update(bert, grads, texts);
+    return distributed::weighted_mean(loss, texts, group);
   });
 
   support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"loader", loader}});
@@ -158,6 +168,7 @@ support::Figures run(support::Example& example, const Config& config) {
   if (!config.train && !config.eval && config.predict.empty()) {
     fail("give --train FILE to fine-tune, or --eval FILE or --predict TEXT to use the result");
   }
+  if (!config.train) support::require_one_process("classifying without --train");
   if (!config.train && !config.model && !std::filesystem::exists(folder + "/model.safetensors")) {
     fail("there is no model in '", folder, "'; make one with --train FILE, or name one with --model");
   }
@@ -182,6 +193,7 @@ support::Figures run(support::Example& example, const Config& config) {
     example.output_file("model/config.json");  // throws now if it could not be written later
     std::cout << std::format("data: {}\n", support::describe(*training));
     figures = train(classifier.model, classifier.tokenize(*training, config), config, example);
+    if (example.group().rank() > 0) return {};
     classifier.model.save_pretrained(folder);
     classifier.tokenizer.save_pretrained(folder);
     std::cout << std::format("wrote {}\n", folder);
@@ -206,6 +218,7 @@ int main(int argc, char** argv) {
   Config config;
   support::Example example("bert", "Fine-tunes a pretrained BERT to classify texts.",
                            /*default_steps=*/std::nullopt);
+  example.allow_ranks();
   support::CommandLine& flags = example.flags();
   flags.path("--train", "FILE", config.train, "Texts and labels to learn from: CSV, TSV or JSON Lines");
   flags.path("--eval", "FILE", config.eval, "Texts and labels to measure the accuracy on");
@@ -217,6 +230,7 @@ int main(int argc, char** argv) {
                          kDefaultModel));
   flags.one_of("--optimizer", config.optimizer, {"adamw", "soap"}, "The optimizer");
   flags.real("--learning-rate", config.learning_rate, "The peak rate (default: 1e-4, or 1e-3 with --lora)");
+  flags.real("--dropout", config.dropout, "The dropout rate while training (default: the model's)", {0, 1});
   flags.integer("--epochs", config.epochs, "Passes over the texts, unless --steps is given", {1, 1 << 20});
   flags.integer("--batch", config.batch, "Texts per step");
   flags.toggle("--lora", config.lora, "Train only the head, and adapters on attention's queries and values");

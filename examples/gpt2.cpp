@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "support/command_line.h"
+#include "support/example.h"
 #include "support/json_line.h"
 #include "support/stopwatch.h"
 #include "support/unicode.h"
@@ -100,6 +101,7 @@ int main(int argc, char** argv) {
   flags.toggle("--json", json, "End the output with one JSON line of final figures");
 
   return flags.run(argc, argv, [&] {
+    support::require_one_process();
     if (threads) set_thread_count(static_cast<int>(*threads));
     synchronize(device);  // a missing device says why, before anything is downloaded
     const DeviceScope scope(device);

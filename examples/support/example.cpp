@@ -43,6 +43,12 @@ std::error_code prepare_to_write(const fs::path& folder, const std::string& name
 
 }  // namespace
 
+void require_one_process(const std::string& work) {
+  if (const int ranks = weft::distributed::join().size(); ranks > 1)
+    weft::fail(work, " runs in one process, but was launched as ", ranks,
+               "; start it without -n, mpirun or srun");
+}
+
 Example::Example(const std::string& name, const std::string& description,
                  std::optional<int64_t> default_steps, const Saving& default_saving)
     : name_(name),
@@ -82,10 +88,7 @@ int Example::run(int argc, const char* const* argv, const std::function<Figures(
     std::cerr.setstate(std::ios::failbit);
   }
   return flags_.run(argc, argv, [&] {
-    if (group_.size() > 1 && !allows_ranks_) {
-      weft::fail("this example runs in one process, but was launched as ", group_.size(),
-                 "; start it without -n, mpirun or srun");
-    }
+    if (!allows_ranks_) require_one_process();
     try {
       run_body(body);
     } catch (const Stopped&) {

@@ -21,6 +21,9 @@ struct Saving {
   int64_t keep = 3;
 };
 
+/// Throws if this process was launched as one of several, which would each do all of `work`.
+void require_one_process(const std::string& work = "this example");
+
 /// What every example shares: its common flags, and how it reports.
 class Example {
  public:

@@ -23,7 +23,9 @@ if(WEFT_HAS_MPI)
   target_sources(example_tests PRIVATE ranks_test.cpp)
   set_property(SOURCE ranks_test.cpp PROPERTY COMPILE_DEFINITIONS
     WEFT_MPIRUN="${MPIEXEC_EXECUTABLE}" WEFT_LAUNCH_RANKS="${PROJECT_SOURCE_DIR}/scripts/launch_ranks.sh"
-    $<$<TARGET_EXISTS:unet>:WEFT_UNET="$<TARGET_FILE:unet>">)
+    $<$<TARGET_EXISTS:unet>:WEFT_UNET="$<TARGET_FILE:unet>">
+    $<$<TARGET_EXISTS:bert>:WEFT_BERT="$<TARGET_FILE:bert>">
+    WEFT_PRETRAINED_FIXTURES="${PROJECT_SOURCE_DIR}/tests/pretrained/fixtures")
 endif()
 
 if(TARGET image_support)

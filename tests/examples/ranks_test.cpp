@@ -134,6 +134,24 @@ TEST_F(ExampleOnRanks, UnetMatchesOneProcess) {
 }
 #endif
 
+#ifdef WEFT_BERT
+TEST_F(ExampleOnRanks, BertMatchesOneProcess) {
+  fs::copy(WEFT_PRETRAINED_FIXTURES "/bert_classifier", in_folder("tiny"));
+  write("tiny/vocab.txt", "[UNK]\n[CLS]\n[SEP]\ngood\nbad\nfilm\n");
+  std::string rows = "text,label\n";
+  for (int row = 0; row < 11; ++row) {
+    for (int word = 0; word < row % 4; ++word) rows += "film ";
+    rows += row % 3 == 0 ? "good,yes\n" : "bad,no\n";
+  }
+  write("train.csv", rows);
+  // Each epoch ends with a batch of one text. The ranks pad their texts to different lengths.
+  expect_as_one_process("'" WEFT_BERT
+                        "' --model tiny --train train.csv --eval train.csv --dropout 0 --batch 5"
+                        " --learning-rate 0.01 --steps 20 --threads 1 --json",
+                        "accuracy");
+}
+#endif
+
 TEST_F(ExampleOnRanks, ResumesOnAnotherNumberOfRanks) {
   launch(1, concat(kTransformer, "--out whole"));
   launch(2, concat(kTransformer, "--shard --save-every 10 --out run"));
