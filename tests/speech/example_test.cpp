@@ -19,10 +19,11 @@ class WhisperExample : public ProgramTest {
  protected:
   WhisperExample() {
     std::filesystem::create_directory(in_folder("data"));
+    // The model's generation config lets no text begin with "low" or "high".
     std::string table = "file_name,transcription\n";
     for (int i = 0; const char* text : {"low", "low low", "low low low", "high", "high high", "high high high"}) {
       write(concat("data/", i, ".wav"), wav_bytes(tone(i < 3 ? 300 : 3000, 8000, 2000 * (i % 3 + 1)), 8000));
-      table += concat(i++, ".wav,", text, '\n');
+      table += concat(i++, ".wav,how ", text, '\n');
     }
     write("data/clips.csv", table);
   }
