@@ -6,6 +6,7 @@ add_library(example_support STATIC
   support/byte_gpt.cpp
   support/command_line.cpp
   support/corpus.cpp
+  support/csv_file.cpp
   support/example.cpp
   support/json_line.cpp
   support/metrics_file.cpp

@@ -22,8 +22,10 @@
 #include <cmath>
 #include <format>
 #include <iostream>
+#include <iterator>
 #include <map>
 
+#include "support/csv_file.h"
 #include "support/example.h"
 #include "support/speech/clip_encoder.h"
 #include "support/speech/spoken_words.h"
@@ -107,7 +109,8 @@ class FineTuner {
     return language;
   }
 
-  Scores evaluate(const std::vector<Clip>& clips) {
+  /// Writes what it hears to `file`.
+  Scores evaluate(const std::vector<Clip>& clips, const std::string& file) {
     const nn::Mean loss;
     const auto add_loss = jit([&](const Tensor& encoded, const Tokens& tokens) {
       const Tensor logits = model_.decode(encoded, expand_dims(tokens.ids, 0))[0];
@@ -117,14 +120,18 @@ class FineTuner {
     const nn::WordErrorRate errors;
     models::WhisperTranscriber transcriber(model_);
     const std::vector rows = tokenize(clips, model_, tokenizer_);
+    std::string table = "file_name,transcription,heard\n";
     io::Progress progress("evaluating", std::ssize(clips));
     for (size_t row = 0; row < clips.size(); ++row) {
       const Tensor encoded = encode_(clips[row]);
       add_loss(encoded, rows[row]);
       const std::string heard = tokenizer_.decode(transcriber.transcribe_encoded(encoded).tokens);
       errors.update(support::spoken_words(heard), support::spoken_words(clips[row].text));
+      table += std::format("{},{},{}\n", support::csv_cell(clips[row].file), support::csv_cell(clips[row].text),
+                           support::csv_cell(detail::trimmed(heard)));
       progress.advance();
     }
+    support::write_csv(file, table);
     compile_seconds_ += add_loss.stats().compile_seconds + transcriber.compile_seconds();
     return {loss.value(), errors.value()};
   }
@@ -213,8 +220,10 @@ support::Figures train_and_evaluate(Whisper& model, const io::Tokenizer& tokeniz
   support::Figures figures{{"language", model.generation_config->language.value()}};
   const auto evaluate = [&](const std::string& suffix) {
     if (!config.eval) return;
-    const auto [loss, rate] = tuner.evaluate(held_out);
-    std::cout << std::format("loss{0} {1:.4f}, wer{0} {2:.4f} on {3} clips\n", suffix, loss, rate, held_out.size());
+    const std::string file = example.output_file("transcripts" + suffix + ".csv");
+    const auto [loss, rate] = tuner.evaluate(held_out, file);
+    std::cout << std::format("loss{0} {1:.4f}, wer{0} {2:.4f} on {3} clips\nwrote {4}\n", suffix, loss, rate,
+                             held_out.size(), file);
     figures.insert(figures.end(), {{"loss" + suffix, loss}, {"wer" + suffix, rate}});
   };
   evaluate(config.train ? "_before" : "");

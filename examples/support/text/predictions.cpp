@@ -1,13 +1,9 @@
 #include "support/text/predictions.h"
 
-#include <weft/io/file.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/table_parts.h>
-
 #include <algorithm>
 #include <format>
-#include <span>
 
+#include "support/csv_file.h"
 #include "support/unicode.h"
 
 namespace support {
@@ -17,14 +13,6 @@ std::string on_one_line(std::string_view text) {
   std::string line = printable(text);
   std::ranges::replace_if(line, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
   return line;
-}
-
-/// An apostrophe keeps a spreadsheet from running it as a formula.
-std::string csv_cell(std::string_view text) {
-  const bool is_formula = text.find_first_of("=+-@") == 0 && !weft::detail::number_in(text);
-  std::string cell = is_formula ? "\"'" : "\"";
-  for (const char letter : printable(text)) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
 }
 
 }  // namespace
@@ -55,11 +43,7 @@ void write_predictions(const std::string& path, const std::vector<Prediction>& p
                          csv_cell(texts.texts[row]));
     table += texts.pairs.empty() ? "\n" : ',' + csv_cell(texts.pairs[row]) + '\n';
   }
-  weft::detail::naming_file("cannot write", path, [&] {
-    weft::detail::AtomicFile file(path);
-    file.write(std::as_bytes(std::span(table)));
-    file.commit();
-  });
+  write_csv(path, table);
 }
 
 }  // namespace support
