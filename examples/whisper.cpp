@@ -60,7 +60,8 @@ struct Tokens {
   Tensor clip;    // i64 []: its row in the table
 };
 
-std::vector<Tokens> tokenize(const std::vector<Clip>& clips, const Whisper& model, const io::Tokenizer& tokenizer) {
+std::vector<Tokens> tokenize(const std::vector<Clip>& clips, const Whisper& model,
+                             const io::Tokenizer& tokenizer) {
   const std::vector prompt = model.prompt(model.generation_config->language.value(),
                                           model.generation_config->task.value_or("transcribe"));
   const int64_t room = model.config->max_target_positions - std::ssize(prompt);
@@ -93,7 +94,10 @@ struct Scores {
 class FineTuner {
  public:
   FineTuner(Whisper& model, io::Tokenizer tokenizer, const Config& config)
-      : model_(model), tokenizer_(std::move(tokenizer)), config_(config), encode_(model, config.cache_mb << 20) {}
+      : model_(model),
+        tokenizer_(std::move(tokenizer)),
+        config_(config),
+        encode_(model, config.cache_mb << 20) {}
 
   /// One short clip is easily misheard, so several vote.
   std::string commonest_language(const std::vector<Clip>& clips) {
@@ -101,11 +105,14 @@ class FineTuner {
     const size_t voters = std::min(clips.size(), kMostVoters);
     models::WhisperTranscriber transcriber(model_);
     std::map<std::string, int64_t> votes;
-    for (size_t i = 0; i < voters; ++i) ++votes[transcriber.detect_language(encode_(clips[i * clips.size() / voters]))];
+    for (size_t i = 0; i < voters; ++i)
+      ++votes[transcriber.detect_language(encode_(clips[i * clips.size() / voters]))];
     compile_seconds_ += transcriber.compile_seconds();
-    const auto& [language, count] = *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
-    std::cerr << std::format("note: heard the language '{}' in {} of {} clips; if that is wrong, give --language\n",
-                             support::printable(language), count, voters);
+    const auto& [language, count] =
+        *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; });
+    std::cerr << std::format(
+        "note: heard the language '{}' in {} of {} clips; if that is wrong, give --language\n",
+        support::printable(language), count, voters);
     return language;
   }
 
@@ -127,8 +134,8 @@ class FineTuner {
       add_loss(encoded, rows[row]);
       const std::string heard = tokenizer_.decode(transcriber.transcribe_encoded(encoded).tokens);
       errors.update(support::spoken_words(heard), support::spoken_words(clips[row].text));
-      table += std::format("{},{},{}\n", support::csv_cell(clips[row].file), support::csv_cell(clips[row].text),
-                           support::csv_cell(detail::trimmed(heard)));
+      table += std::format("{},{},{}\n", support::csv_cell(clips[row].file),
+                           support::csv_cell(clips[row].text), support::csv_cell(detail::trimmed(heard)));
       progress.advance();
     }
     support::write_csv(file, table);
@@ -136,7 +143,8 @@ class FineTuner {
     return {loss.value(), errors.value()};
   }
 
-  support::Figures train(const std::vector<Clip>& clips, std::vector<Tokens> rows, support::Example& example) {
+  support::Figures train(const std::vector<Clip>& clips, std::vector<Tokens> rows,
+                         support::Example& example) {
     // A batch is as long as its longest transcript, so the step meets many shapes.
     io::Loader loader(std::move(rows), {.batch_size = config_.batch,
                                         .shuffle = true,
@@ -149,14 +157,17 @@ class FineTuner {
                              count_params(model_), clips.size());
     const auto rate = optim::linear_schedule({.start = config_.learning_rate, .steps = example.steps()});
     Optimizer optimizer(model_, optim::adam({.learning_rate = rate}), embedding);
-    const auto train_step = jit([&](const std::vector<Tensor>& encoded, const Tensor& ids, const Tensor& labels) {
-      auto [loss, grads] = value_and_grad(
-          model_, embedding, [&] { return nn::cross_entropy(model_.decode(concatenate(encoded), ids), labels); });
-      optimizer.update(model_, grads);
-      return loss;
-    });
+    const auto train_step =
+        jit([&](const std::vector<Tensor>& encoded, const Tensor& ids, const Tensor& labels) {
+          auto [loss, grads] = value_and_grad(model_, embedding, [&] {
+            return nn::cross_entropy(model_.decode(concatenate(encoded), ids), labels);
+          });
+          optimizer.update(model_, grads);
+          return loss;
+        });
 
-    support::Training training(example, {{"embedding", model_.decoder.tokens}, {"optimizer", optimizer}, {"loader", loader}});
+    support::Training training(
+        example, {{"embedding", model_.decoder.tokens}, {"optimizer", optimizer}, {"loader", loader}});
     double step_seconds = 0;
     while (training.next_step()) {
       const Tokens batch = loader.next();
@@ -166,7 +177,8 @@ class FineTuner {
       const support::Stopwatch stopwatch;
       const auto loss = train_step(encoded, batch.ids, batch.labels).item<double>();
       step_seconds += stopwatch.seconds();
-      if (!std::isfinite(loss)) fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
+      if (!std::isfinite(loss))
+        fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
       training.record("loss", loss);
       training.progress().set_status(std::format("loss {:.3f}", loss));
     }
@@ -291,12 +303,17 @@ int main(int argc, char** argv) {
   support::Example example("whisper", "Transcribes speech with Whisper, and fine-tunes its token embedding.",
                            /*default_steps=*/std::nullopt, {.keep = 2});
   support::CommandLine& flags = example.flags();
-  flags.path("--transcribe", "FILE", config.transcribe, "A recording to print the text of: WAV, FLAC, MP3 or Ogg");
-  flags.path("--train", "FILE", config.train, "Audio files and transcripts to learn from: CSV, TSV or JSON Lines");
-  flags.path("--eval", "FILE", config.eval, "Audio files and transcripts to measure the loss and word errors on");
+  flags.path("--transcribe", "FILE", config.transcribe,
+             "A recording to print the text of: WAV, FLAC, MP3 or Ogg");
+  flags.path("--train", "FILE", config.train,
+             "Audio files and transcripts to learn from: CSV, TSV or JSON Lines");
+  flags.path("--eval", "FILE", config.eval,
+             "Audio files and transcripts to measure the loss and word errors on");
   flags.text("--model", config.model, "A Whisper on the Hugging Face hub, or a folder");
-  flags.text("--language", config.language, "The speech's language, such as en (default: the model's, or detected)");
-  flags.path("--audio-column", "NAME", config.columns.audio, "The audio files' column, by name or position from 1");
+  flags.text("--language", config.language,
+             "The speech's language, such as en (default: the model's, or detected)");
+  flags.path("--audio-column", "NAME", config.columns.audio,
+             "The audio files' column, by name or position from 1");
   flags.path("--text-column", "NAME", config.columns.text, "The transcripts' column");
   flags.real("--learning-rate", config.learning_rate, "Adam's first rate, which falls to 0");
   flags.integer("--epochs", config.epochs, "Passes over the clips, unless --steps is given", {1, 1 << 20});

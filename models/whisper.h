@@ -118,8 +118,8 @@ class Whisper {
   /// `whisper_features` with this model's mel bins and window.
   Tensor features(const io::Audio& audio) const;
 
-  /// The tokens that ask for a transcript without timestamps. `language` is that of the speech, as a code such
-  /// as "de". `task` is "transcribe", or "translate" for English text.
+  /// The tokens that ask for a transcript without timestamps. `language` is that of the speech, as a code
+  /// such as "de". `task` is "transcribe", or "translate" for English text.
   std::vector<int32_t> prompt(std::string_view language, std::string_view task = "transcribe") const;
 
   /// From `features` [batch, window_frames, num_mel_bins] to [batch, max_source_positions, d_model].

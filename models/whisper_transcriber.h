@@ -14,8 +14,8 @@
 namespace weft::models {
 
 struct TranscriptionOptions {
-  /// That of the speech, as a code such as "de". By default the code in the model's generation config, or else
-  /// the language that it hears in the first window.
+  /// That of the speech, as a code such as "de". By default the code in the model's generation config, or
+  /// else the language that it hears in the first window.
   std::optional<std::string> language;
   /// "transcribe", or "translate" for English text. By default the generation config's, or else the former.
   std::optional<std::string> task;

@@ -14,7 +14,8 @@ constexpr std::string_view kName = "Whisper";
 Tensor sinusoids(int64_t positions, int64_t width) {
   detail::require_size(kName, "max_source_positions", positions);
   if (width % 2 != 0) fail(kName, ": d_model is ", width, "; it must be even, to hold sines and cosines");
-  const Tensor angles = expand_dims(arange(positions, DType::f32), 1) * exp(linspace(0, -std::log(1e4), width / 2));
+  const Tensor angles =
+      expand_dims(arange(positions, DType::f32), 1) * exp(linspace(0, -std::log(1e4), width / 2));
   return concatenate({sin(angles), cos(angles)}, 1);
 }
 
@@ -138,20 +139,23 @@ std::vector<KeysAndValues> Whisper::make_memory(const Tensor& encoded) const {
   }
   std::vector<KeysAndValues> memory;
   memory.reserve(decoder.layers.size());
-  for (const DecoderLayer& layer : decoder.layers) memory.push_back(layer.cross_attention.keys_and_values(encoded));
+  for (const DecoderLayer& layer : decoder.layers)
+    memory.push_back(layer.cross_attention.keys_and_values(encoded));
   return memory;
 }
 
 Tensor Whisper::decode(const Tensor& encoded, const Tensor& ids) const {
   detail::require_token_ids(kName, ids, decoder.positions.count());
   const std::vector<KeysAndValues> memory = make_memory(encoded);
-  Tensor x = decoder.dropout(decoder.tokens(ids) + decoder.positions.weight.value()[Slice{.stop = ids.shape(1)}]);
+  Tensor x =
+      decoder.dropout(decoder.tokens(ids) + decoder.positions.weight.value()[Slice{.stop = ids.shape(1)}]);
   for (size_t index = 0; index < memory.size(); ++index) x = decoder.layers[index](x, memory[index], nullptr);
   return decoder.tokens.logits(decoder.norm(x));
 }
 
 std::vector<nn::KeyValueCache> Whisper::make_caches(int64_t batch, int64_t capacity) const {
-  return detail::make_caches(kName, decoder.positions, std::ssize(decoder.layers), config->decoder_attention_heads, batch, capacity);
+  return detail::make_caches(kName, decoder.positions, std::ssize(decoder.layers),
+                             config->decoder_attention_heads, batch, capacity);
 }
 
 Tensor Whisper::next_logits(const std::vector<KeysAndValues>& memory, const Tensor& ids,
@@ -159,8 +163,10 @@ Tensor Whisper::next_logits(const std::vector<KeysAndValues>& memory, const Tens
   detail::require_token_ids(kName, ids, decoder.positions.count());
   require_one_per_layer("memory", memory.size(), decoder);
   require_one_per_layer("caches", caches.size(), decoder);
-  Tensor x = decoder.dropout(decoder.tokens(ids) + decoder.positions(caches.front().next_positions(ids.shape(1))));
-  for (size_t index = 0; index < memory.size(); ++index) x = decoder.layers[index](x, memory[index], &caches[index]);
+  Tensor x =
+      decoder.dropout(decoder.tokens(ids) + decoder.positions(caches.front().next_positions(ids.shape(1))));
+  for (size_t index = 0; index < memory.size(); ++index)
+    x = decoder.layers[index](x, memory[index], &caches[index]);
   return decoder.tokens.logits(decoder.norm(x[{Slice{}, -1}]));
 }
 

@@ -16,7 +16,8 @@ std::optional<int64_t> language_token(const models::WhisperGenerationConfig& gen
 
 void check_special_tokens(const models::Whisper& model) {
   const auto complain = [](const auto&... cause) {
-    fail("Whisper: ", cause..., "; give the model the generation_config.json of the Whisper that it came from");
+    fail("Whisper: ", cause...,
+         "; give the model the generation_config.json of the Whisper that it came from");
   };
   const auto check = [&](std::string_view name, int64_t token) {
     const int64_t count = model.decoder.tokens.count();
@@ -39,8 +40,8 @@ std::vector<int32_t> weft::models::Whisper::prompt(std::string_view language, st
   std::vector<int64_t> tokens{config->decoder_start_token_id};
   if (generation.lang_to_id.empty()) {
     if (detail::lower_case(detail::language_code(language)) != "en" || task != "transcribe") {
-      fail("Whisper: this model can only transcribe English, so it cannot ", task, " ", detail::excerpt(language),
-           "; choose a multilingual one, such as openai/whisper-tiny");
+      fail("Whisper: this model can only transcribe English, so it cannot ", task, " ",
+           detail::excerpt(language), "; choose a multilingual one, such as openai/whisper-tiny");
     }
   } else {
     const std::optional<int64_t> spoken = detail::language_token(generation, language);

@@ -54,7 +54,8 @@ TimestampGrammar::Settled TimestampGrammar::settle(std::span<const int32_t> toke
   if (count >= 2 && is_time(count - 1) && !is_time(count - 2)) return {tokens, std::nullopt};
   // Two times in a row are an end and a start.
   for (size_t start = count; start-- > 1;) {
-    if (is_time(start) && is_time(start - 1)) return {tokens.first(start), tokens[start - 1] - first_timestamp};
+    if (is_time(start) && is_time(start - 1))
+      return {tokens.first(start), tokens[start - 1] - first_timestamp};
   }
   return {tokens, std::nullopt};
 }

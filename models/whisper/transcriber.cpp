@@ -98,7 +98,8 @@ class WhisperTranscriber::Impl {
   Memory memory_of(const Tensor& encoded) const {
     detail::require_defined(kName, "encoded", encoded);
     if (encoded.rank() != 3 || encoded.shape(0) != 1) {
-      fail(kName, ": got encoded audio of shape ", encoded.shape(), " but needs one clip: [1, positions, d_model]");
+      fail(kName, ": got encoded audio of shape ", encoded.shape(),
+           " but needs one clip: [1, positions, d_model]");
     }
     return make_memory_(encoded);
   }
@@ -149,7 +150,8 @@ class WhisperTranscriber::Impl {
       jit(std::function([this](const Tensor& features) { return model_.encode(features); }));
   Compiled<Memory(const Tensor&)> make_memory_ =
       jit(std::function([this](const Tensor& encoded) { return model_.make_memory(encoded); }));
-  Compiled<void()> reset_ = jit(std::function([this] { std::ranges::for_each(caches_, &nn::KeyValueCache::reset); }));
+  Compiled<void()> reset_ =
+      jit(std::function([this] { std::ranges::for_each(caches_, &nn::KeyValueCache::reset); }));
   Compiled<Tensor(const Memory&, const Tensor&)> next_logits_ = jit(std::function(
       [this](const Memory& memory, const Tensor& ids) { return model_.next_logits(memory, ids, caches_); }));
 };
@@ -163,11 +165,14 @@ Transcript WhisperTranscriber::transcribe(const io::Audio& audio, const Transcri
   return impl_->transcribe(audio, options);
 }
 
-Transcript WhisperTranscriber::transcribe_encoded(const Tensor& encoded, const TranscriptionOptions& options) {
+Transcript WhisperTranscriber::transcribe_encoded(const Tensor& encoded,
+                                                  const TranscriptionOptions& options) {
   return impl_->transcribe_encoded(encoded, options);
 }
 
-std::string WhisperTranscriber::detect_language(const Tensor& encoded) { return impl_->detect_language(encoded); }
+std::string WhisperTranscriber::detect_language(const Tensor& encoded) {
+  return impl_->detect_language(encoded);
+}
 
 double WhisperTranscriber::compile_seconds() const { return impl_->compile_seconds(); }
 

@@ -21,7 +21,8 @@ class WhisperExample : public ProgramTest {
     std::filesystem::create_directory(in_folder("data"));
     // The model's generation config lets no text begin with "low" or "high".
     std::string table = "file_name,transcription\n";
-    for (int i = 0; const char* text : {"low", "low low", "low low low", "high", "high high", "high high high"}) {
+    for (int i = 0;
+         const char* text : {"low", "low low", "low low low", "high", "high high", "high high high"}) {
       write(concat("data/", i, ".wav"), wav_bytes(tone(i < 3 ? 300 : 3000, 8000, 2000 * (i % 3 + 1)), 8000));
       table += concat(i++, ".wav,how ", text, '\n');
     }
@@ -32,7 +33,8 @@ class WhisperExample : public ProgramTest {
     return run(WEFT_WHISPER, concat("--threads 1 --model '", model, "' ", flags));
   }
 
-  nlohmann::json figures_of(const std::string& flags, const std::string& model = fixture("small_whisper")) const {
+  nlohmann::json figures_of(const std::string& flags,
+                            const std::string& model = fixture("small_whisper")) const {
     const Finished finished = whisper(flags + " --json", model);
     EXPECT_EQ(finished.status, 0) << finished.err;
     return finished.figures();
@@ -58,7 +60,8 @@ TEST_F(WhisperExample, TrainsOnlyTheEmbeddingOnTextsOfVaryingLength) {
 
   const State trained = io::load_safetensors(in_folder("out/whisper/model/model.safetensors"));
   for (const auto& [name, value] : io::load_safetensors(fixture("small_whisper/model.safetensors"))) {
-    EXPECT_EQ(testing::Value(trained.at(name), IsExactly(value)), name != "model.decoder.embed_tokens.weight") << name;
+    EXPECT_EQ(testing::Value(trained.at(name), IsExactly(value)), name != "model.decoder.embed_tokens.weight")
+        << name;
   }
 
   const auto again = figures_of("--eval data/clips.csv", "out/whisper/model");
@@ -68,12 +71,14 @@ TEST_F(WhisperExample, TrainsOnlyTheEmbeddingOnTextsOfVaryingLength) {
 }
 
 TEST_F(WhisperExample, NeitherResumingNorAFullCacheChangesTheResult) {
-  const std::string flags = "--train data/clips.csv --language en --batch 3 --steps 4 --save-every 2 --learning-rate 0.1";
+  const std::string flags =
+      "--train data/clips.csv --language en --batch 3 --steps 4 --save-every 2 --learning-rate 0.1";
   EXPECT_EQ(figures_of(flags)["encoder_runs"], 6);
   const std::string weights = read("out/whisper/model/model.safetensors");
 
   std::filesystem::remove_all(in_folder("out/whisper/model"));
-  std::filesystem::remove(std::ranges::max(std::filesystem::directory_iterator(in_folder("out/whisper/checkpoints"))));
+  std::filesystem::remove(
+      std::ranges::max(std::filesystem::directory_iterator(in_folder("out/whisper/checkpoints"))));
   EXPECT_THAT(whisper(flags + " --resume").out, HasSubstr("resumed after step 2"));
   EXPECT_EQ(read("out/whisper/model/model.safetensors"), weights);
 
@@ -84,11 +89,12 @@ TEST_F(WhisperExample, NeitherResumingNorAFullCacheChangesTheResult) {
 TEST_F(WhisperExample, ReadsTablesAsPeopleSaveThem) {
   write("plain.csv", "file_name,transcription\ndata/0.wav,\"low, low\"\ndata/3.wav,high\n");
   const auto loss = figures_of("--eval plain.csv")["loss"];
-  for (const char* table :
-       {"\xEF\xBB\xBFMy clips\r\n\r\nSpeaker;Sentence;Path\r\nA;low, low;data\\0.wav\r\nB;high;data\\3.wav\r\n",
-        "low, low\tdata/0.wav\nhigh\tdata/3.wav\n",
-        R"({"audio_filepath": "data/0.wav", "duration": 0.25, "text": "low, low"})" "\n"
-        R"({"audio_filepath": "data/3.wav", "duration": 0.25, "text": "high"})"}) {
+  for (const char* table : {"\xEF\xBB\xBFMy clips\r\n\r\nSpeaker;Sentence;Path\r\nA;low, "
+                            "low;data\\0.wav\r\nB;high;data\\3.wav\r\n",
+                            "low, low\tdata/0.wav\nhigh\tdata/3.wav\n",
+                            R"({"audio_filepath": "data/0.wav", "duration": 0.25, "text": "low, low"})"
+                            "\n"
+                            R"({"audio_filepath": "data/3.wav", "duration": 0.25, "text": "high"})"}) {
     write("table", table);
     EXPECT_EQ(figures_of("--eval table")["loss"], loss) << table;
   }
@@ -104,8 +110,10 @@ TEST_F(WhisperExample, NamesTheRowThatItCannotUse) {
   EXPECT_THAT(train_on(start + "1.wav,\n"), failed_with(1, "line 3 has no transcript"));
   EXPECT_THAT(train_on(start + "long.wav,low\n"), failed_with(1, "line 3", "lasts 1.50 s", "split it"));
   EXPECT_THAT(train_on(start + "empty.wav,low\n"), failed_with(1, "line 3", "no sound"));
-  EXPECT_THAT(train_on(start + "1.wav," + std::string(28, 'x')), failed_with(1, "line 3", "29 tokens", "only 28"));
-  EXPECT_THAT(train_on("file_name,speaker,words\n0.wav,A,low\n"), failed_with(1, "--text-column", "3 \"words\""));
+  EXPECT_THAT(train_on(start + "1.wav," + std::string(28, 'x')),
+              failed_with(1, "line 3", "29 tokens", "only 28"));
+  EXPECT_THAT(train_on("file_name,speaker,words\n0.wav,A,low\n"),
+              failed_with(1, "--text-column", "3 \"words\""));
 }
 
 TEST_F(WhisperExample, PrintsTheTextOfARecordingOfAnyLength) {

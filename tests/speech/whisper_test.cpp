@@ -10,15 +10,17 @@
 namespace weft::test {
 namespace {
 
+using detail::concat;
 using models::Whisper;
 using models::WhisperTranscriber;
-using detail::concat;
 using Tokens = std::vector<int32_t>;
 using WhisperFolder = InModelFolder;
 
 constexpr int64_t kClips = 6;
 
-Tensor expected(std::string_view name) { return io::load_safetensors(fixture("whisper.safetensors")).at(name); }
+Tensor expected(std::string_view name) {
+  return io::load_safetensors(fixture("whisper.safetensors")).at(name);
+}
 
 /// A recorded sequence without its prompt, timestamps and end.
 Tokens expected_text(const Whisper& model, std::string_view name) {
@@ -32,7 +34,9 @@ Whisper small_whisper() { return Whisper::from_pretrained(fixture("small_whisper
 
 io::Audio sentence() { return io::load_audio(fixture("audio/sentence.flac"), {.sample_rate = 16000}); }
 
-io::Audio clip(int64_t index) { return {sentence().samples[Slice{index * 4000, index * 4000 + 12000}], 16000}; }
+io::Audio clip(int64_t index) {
+  return {sentence().samples[Slice{index * 4000, index * 4000 + 12000}], 16000};
+}
 
 Tensor two_clips(const Whisper& model) { return stack({model.features(clip(0)), model.features(clip(1))}); }
 
@@ -87,7 +91,8 @@ TEST(WhisperTranscriber, ChoosesTheLanguagesAndTokensThatTransformersChooses) {
     const models::Transcript detected = transcriber.transcribe(clip(i));
     EXPECT_EQ(model.prompt(detected.language)[1], expected("languages")[i].item<int32_t>());
     EXPECT_EQ(detected.tokens, expected_text(model, concat("detected.", i)));
-    EXPECT_EQ(transcriber.transcribe(clip(i), {.language = "de"}).tokens, expected_text(model, concat("german.", i)));
+    EXPECT_EQ(transcriber.transcribe(clip(i), {.language = "de"}).tokens,
+              expected_text(model, concat("german.", i)));
     EXPECT_EQ(transcriber.transcribe(clip(i), {.language = "de", .task = "translate"}).tokens,
               expected_text(model, concat("english.", i)));
   }
@@ -103,7 +108,8 @@ TEST(WhisperTranscriber, FollowsTimestampsThroughLongAudioAsTransformersDoes) {
       streamed.insert(streamed.end(), tokens.begin(), tokens.end());
     };
     const io::Audio audio{tile(sentence().samples[Slice{.start = i * 2000}], {2}), 16000};
-    EXPECT_EQ(transcriber.transcribe(audio, {.on_window = on_window}).tokens, expected_text(model, concat("long.", i)));
+    EXPECT_EQ(transcriber.transcribe(audio, {.on_window = on_window}).tokens,
+              expected_text(model, concat("long.", i)));
     EXPECT_EQ(streamed, expected_text(model, concat("long.", i)));
   }
 }
@@ -173,7 +179,8 @@ TEST(RealModels, WhisperTinyMatchesTransformers) {
   const auto model = Whisper::from_pretrained(name);
 
   const Tensor encoded = model.encode(expand_dims(model.features(sentence()), 0));
-  EXPECT_THAT((encoded[{Slice{}, Slice{.step = 100}, Slice{.step = 3}}]), IsWithin(1e-4, expected("tiny.encoded")));
+  EXPECT_THAT((encoded[{Slice{}, Slice{.step = 100}, Slice{.step = 3}}]),
+              IsWithin(1e-4, expected("tiny.encoded")));
   EXPECT_THAT(slice(model.decode(encoded, expected("tiny.tokens")), -1, {.step = 200}),
               IsWithin(1e-4, expected("tiny.logits")));
 

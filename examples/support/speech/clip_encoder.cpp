@@ -8,7 +8,8 @@ using namespace weft;
 
 ClipEncoder::ClipEncoder(const models::Whisper& model, int64_t cache_bytes)
     : model_(model),
-      encode_(jit(std::function([&model](const Tensor& features) { return model.encode(expand_dims(features, 0)); }))),
+      encode_(jit(std::function(
+          [&model](const Tensor& features) { return model.encode(expand_dims(features, 0)); }))),
       free_bytes_(cache_bytes) {}
 
 Tensor ClipEncoder::operator()(const Clip& clip) {

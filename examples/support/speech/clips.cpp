@@ -69,8 +69,9 @@ int64_t text_column(const io::Table& table, const ClipColumns& columns, int64_t 
   const auto named = named_column(table, columns.text, text_names());
   if (named && *named != audio) return *named;
   if (!named && table.columns() == 2) return 1 - audio;
-  fail("cannot tell which column of '", table.path(), "' holds the transcripts; add one named transcription, ",
-       "or choose --text-column from ", table.describe_columns());
+  fail("cannot tell which column of '", table.path(),
+       "' holds the transcripts; add one named transcription, ", "or choose --text-column from ",
+       table.describe_columns());
 }
 
 void check_audio(const Clip& clip, double most_seconds) {
@@ -102,7 +103,8 @@ std::vector<Clip> read_clips(const std::string& table_file, const ClipColumns& c
   for (int64_t row = 0; row < table.rows(); ++row) {
     const std::string_view said = detail::trimmed(table.at(row, text));
     if (table.at(row, audio).empty() || said.empty()) {
-      fail(table.where(row), " has no ", said.empty() ? "transcript" : "file", "; fill it in, or remove the row");
+      fail(table.where(row), " has no ", said.empty() ? "transcript" : "file",
+           "; fill it in, or remove the row");
     }
     clips.push_back({locate(table, table.at(row, audio)), std::string(said), table.where(row)});
     check_audio(clips.back(), most_seconds);

@@ -23,8 +23,8 @@ struct Clip {
 /// Mono, at the rate that Whisper hears.
 weft::io::Audio load_speech(const std::string& file);
 
-/// The rows of a table of audio files, relative to its own folder, and what is said in them. Every file is read
-/// once, so that one that is damaged or too long costs no training.
+/// The rows of a table of audio files, relative to its own folder, and what is said in them. Every file is
+/// read once, so that one that is damaged or too long costs no training.
 std::vector<Clip> read_clips(const std::string& table_file, const ClipColumns& columns, double most_seconds);
 
 }  // namespace support
