@@ -35,7 +35,7 @@ class ConfigFile {
   T get(std::string_view key, T fallback) const;
 
   template <class T>
-  std::optional<T> get(std::string_view key, std::optional<T> fallback) const {
+  std::optional<T> get(std::string_view key, const std::optional<T>& fallback) const {
     return contains(key) ? get(key, T()) : fallback;
   }
 

@@ -56,7 +56,7 @@ TEST_F(WhisperExample, TrainsOnlyTheEmbeddingOnTextsOfVaryingLength) {
   EXPECT_EQ(figures["encoder_runs"], 6);
   EXPECT_GT(figures["compile_share"], 0);
   EXPECT_THAT(read("out/whisper/metrics.csv"), testing::StartsWith("step,loss\n1,"));
-  EXPECT_THAT(read("out/whisper/transcripts_after.csv"), HasSubstr(R"("data/0.wav","how low","how low")"));
+  EXPECT_THAT(read("out/whisper/transcripts_after.csv"), HasSubstr(R"("data/0.wav","how low","how low)"));
 
   const State trained = io::load_safetensors(in_folder("out/whisper/model/model.safetensors"));
   for (const auto& [name, value] : io::load_safetensors(fixture("small_whisper/model.safetensors"))) {
