@@ -37,8 +37,8 @@ double median(std::vector<double> values);
 double milliseconds(double seconds);
 double mebibytes(int64_t bytes);
 
-/// Keeps this process to `count` of the cores that it may use: those from the `first` on, going round if there are
-/// too few.
+/// Keeps this process to `count` of the cores that it may use: those from the `first` on, going round if
+/// there are too few.
 void pin_to_cores(int64_t first, int64_t count);
 
 /// The memory that this process has resident now, and the most that it has had, in MiB.

@@ -75,7 +75,9 @@ std::string overview() {
   }
   return text +
          "\nMemory is in MiB. arena_mb is planned for all of a step's intermediate results. activation_mb is "
-         "planned for the forward and backward passes alone, with the parameters' gradients kept outside.\n\nThose that take --sharded also run on several ranks, each with a whole batch of its own: ./run -n 2 bench gpt --threads 1. --seconds then has no effect.";
+         "planned for the forward and backward passes alone, with the parameters' gradients kept "
+         "outside.\n\nThose that take --sharded also run on several ranks, each with a whole batch of its "
+         "own: ./run -n 2 bench gpt --threads 1. --seconds then has no effect.";
 }
 
 struct Request {
@@ -139,7 +141,8 @@ support::Figures measure(const Request& request, const weft::distributed::Group&
                           {"device", to_string(request.device)},
                           {"precision", request.settings.bf16 ? "bf16" : request.precision},
                           {"size", request.settings.large ? "large" : "small"},
-                          {"threads", request.threads}, {"ranks", int64_t{group.size()}}} +
+                          {"threads", request.threads},
+                          {"ranks", int64_t{group.size()}}} +
          figures +
          support::Figures{{"peak_rss_mb", peak_resident_mib()},
                           {"malloc", malloc_is_tuned() ? "tuned" : "default"}};

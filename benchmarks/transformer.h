@@ -61,7 +61,8 @@ support::Figures time_transformer(const Settings& settings, Model& model, const 
   const distributed::Group group = distributed::world();
   distributed::broadcast(model, group);
   const optim::Transformation adamw = transformer_adamw();
-  Optimizer optimizer(model, optim::chain(optim::average_gradients(group), settings.sharded ? optim::sharded(adamw) : adamw));
+  Optimizer optimizer(
+      model, optim::chain(optim::average_gradients(group), settings.sharded ? optim::sharded(adamw) : adamw));
   const Tensor bytes = all_gather(full({}, summary(optimizer).bytes, DType::i64), group);
   return support::Figures{{"layers", std::ssize(model.blocks)},
                           {"optimizer_mb", mebibytes(max(bytes).item<int64_t>())},

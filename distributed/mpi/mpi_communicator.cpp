@@ -23,8 +23,8 @@ struct Statement {
   std::array<char, 255> doing;
 };
 
-/// Between two looks at ranks that have yet to arrive, and may need this processor to do so. Naps grow with the
-/// wait, so that a long one costs next to nothing and none is made much longer.
+/// Between two looks at ranks that have yet to arrive, and may need this processor to do so. Naps grow with
+/// the wait, so that a long one costs next to nothing and none is made much longer.
 void give_way(double idle_seconds) {
   constexpr double kEagerSeconds = 0.0005;
   constexpr double kNapPerIdleSecond = 0.02;

@@ -52,8 +52,10 @@ TEST_F(Nccl, TrainsWithAShardedOptimizerAsOneProcessDoes) {
   for (int step = 0; step < 4; ++step) losses.push_back(alone.step(step));
 
   const DeviceScope scope(own_gpu);
-  Regression together(group, optim::chain(optim::average_gradients(group, {.bucket_bytes = 100}), optim::sharded(adamw)));
-  for (int step = 0; step < 4; ++step) EXPECT_NEAR(together.step(step), losses[step], 1e-5) << "step " << step;
+  Regression together(
+      group, optim::chain(optim::average_gradients(group, {.bucket_bytes = 100}), optim::sharded(adamw)));
+  for (int step = 0; step < 4; ++step)
+    EXPECT_NEAR(together.step(step), losses[step], 1e-5) << "step " << step;
 }
 
 TEST_F(Nccl, NamesCallsThatDifferInsteadOfHanging) {

@@ -31,18 +31,18 @@ bool runs_early = false;
 
 // By NCCL's own numbers.
 DType dtype_from(DataType type) {
-  static const std::map<int, DType> kDTypes{{1, DType::u8},  {2, DType::i32}, {3, DType::u32},
+  static const std::map<int, DType> dtypes{{1, DType::u8},  {2, DType::i32}, {3, DType::u32},
                                             {4, DType::i64}, {6, DType::f16}, {7, DType::f32},
                                             {8, DType::f64}, {9, DType::bf16}};
-  require(kDTypes.contains(static_cast<int>(type)), "the data type is unknown");
-  return kDTypes.at(static_cast<int>(type));
+  require(dtypes.contains(static_cast<int>(type)), "the data type is unknown");
+  return dtypes.at(static_cast<int>(type));
 }
 
 Combine combine_from(Reduction reduction) {
-  static const std::map<int, Combine> kWays{
+  static const std::map<int, Combine> ways{
       {0, Combine::sum}, {2, Combine::max}, {3, Combine::min}, {4, Combine::mean}};
-  require(kWays.contains(static_cast<int>(reduction)), "the reduction is unknown");
-  return kWays.at(static_cast<int>(reduction));
+  require(ways.contains(static_cast<int>(reduction)), "the reduction is unknown");
+  return ways.at(static_cast<int>(reduction));
 }
 
 struct Request {
