@@ -3,6 +3,7 @@
 #include <weft/core/ops.h>
 #include <weft/distributed/batches.h>
 #include <weft/distributed/collectives.h>
+#include <weft/graph/module/module.h>
 #include <weft/graph/transforms/grad.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/nn/linear.h>
@@ -21,7 +22,10 @@ namespace weft::test {
 struct Regressor {
   static constexpr int64_t kWidth = 4;
 
+  Regressor() = default;
+
   std::vector<nn::Linear> layers;
+  WEFT_MODULE(Regressor, layers)  // Clang cannot reflect an aggregate of only a vector
 
   Tensor operator()(Tensor x) const {
     for (const nn::Linear& layer : layers) x = x + tanh(layer(x));

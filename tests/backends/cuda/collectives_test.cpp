@@ -48,8 +48,8 @@ TEST_F(Nccl, WorksBetweenKernelsAndInLoops) {
 TEST_F(Nccl, TrainsWithAShardedOptimizerAsOneProcessDoes) {
   const optim::Transformation adamw = optim::adamw({.learning_rate = 0.01});
   Regression alone(Group(), adamw);
-  std::vector<double> losses;
-  for (int step = 0; step < 4; ++step) losses.push_back(alone.step(step));
+  std::array<double, 4> losses{};
+  for (int step = 0; step < 4; ++step) losses[step] = alone.step(step);
 
   const DeviceScope scope(own_gpu);
   Regression together(

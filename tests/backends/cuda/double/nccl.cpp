@@ -32,8 +32,8 @@ bool runs_early = false;
 // By NCCL's own numbers.
 DType dtype_from(DataType type) {
   static const std::map<int, DType> dtypes{{1, DType::u8},  {2, DType::i32}, {3, DType::u32},
-                                            {4, DType::i64}, {6, DType::f16}, {7, DType::f32},
-                                            {8, DType::f64}, {9, DType::bf16}};
+                                           {4, DType::i64}, {6, DType::f16}, {7, DType::f32},
+                                           {8, DType::f64}, {9, DType::bf16}};
   require(dtypes.contains(static_cast<int>(type)), "the data type is unknown");
   return dtypes.at(static_cast<int>(type));
 }
