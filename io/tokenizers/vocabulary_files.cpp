@@ -45,7 +45,8 @@ const KnownClass& class_of(const io::ModelFiles& files, const Json& config) {
 [[noreturn]] void fail_on_missing_files(const io::ModelFiles& files, const Json& config) {
   std::string cause;
   try {
-    files.path("tokenizer.json");  // Only this tells a hub that is out of reach from a file that is not there.
+    files.path(
+        "tokenizer.json");  // Only this tells a hub that is out of reach from a file that is not there.
   } catch (const io::HubUnavailable&) {
     throw;
   } catch (const Error& error) {
@@ -72,6 +73,8 @@ std::vector<std::string> read_lines(const std::string& path) {
 std::vector<Merge> read_merges(const std::string& path) {
   const std::vector<std::string> lines = read_lines(path);
   return naming_file("cannot read", path, [&] {
+    // Even a tokenizer with no merges writes a "#version" line.
+    if (lines.empty()) fail("it is empty; copy it from the model again");
     std::vector<Merge> merges;
     for (const std::string& line : lines) {
       if (!line.empty() && !line.starts_with("#version")) merges.push_back(parse_merge(line));

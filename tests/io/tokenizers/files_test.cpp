@@ -92,6 +92,8 @@ TEST_F(TokenizerFiles, MissingFilesAreNamed) {
   put("vocab.json", R"({"a": 0})");
   EXPECT_ERROR(load(), "merges.txt");
   put("merges.txt", "");
+  EXPECT_ERROR(load(), "merges.txt", "is empty");
+  put("merges.txt", "#version: 0.2\n");
   put("tokenizer_config.json", R"({"tokenizer_class": "WhisperTokenizer"})");
   EXPECT_ERROR(load(), "lacks the special token \"<|startoftranscript|>\"");
 }
