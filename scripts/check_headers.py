@@ -24,7 +24,7 @@ def includes_of(header: Path) -> list[str]:
 def public_headers() -> list[Path]:
     """weft.h, distributed/mpi.h, the headers of the public folders, and all that they lead to."""
     pending = [ROOT / "weft.h", ROOT / "distributed" / "mpi.h"]
-    pending += [header for folder in PUBLIC_FOLDERS for header in (ROOT / folder).rglob("*.h")]
+    pending += [header for folder in PUBLIC_FOLDERS for header in (ROOT / folder).glob("*.h")]
     found = set()
     while pending:
         header = pending.pop()

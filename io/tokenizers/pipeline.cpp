@@ -112,7 +112,7 @@ BytePairs to_byte_pairs(const Json& model, const Description& description) {
   for (const std::string_view key :
        {"dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback"}) {
     const Json& value = member(model, key);
-    const bool off = value.is_null() || value == 0 || value == false || value == "";
+    const bool off = value.is_null() || value == 0 || value == false || value == Json("");
     if (!off) refuse("BPE option", key, "byte-level BPE without it");
   }
   BytePairs::Options options{.fuses_unknowns = flag_member(model, "fuse_unk", false),
