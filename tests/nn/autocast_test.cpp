@@ -149,6 +149,33 @@ TEST(Autocast, ReachesIntoEveryTransform) {
   }
 }
 
+TEST(Autocast, ReachesACustomGradientAsItStoodAtTheCall) {
+  const auto square_as_slope = custom_vjp([](const Tensor& x) { return x; }, [](const Tensor& x, const Tensor& /*y*/, const Tensor& g) { return g * squared(x); });
+  const auto rounded_inside = [&](const Tensor& x) {
+    const auto precision = autocast();
+    return sum(square_as_slope(x));
+  };
+
+  EXPECT_THAT(grad(rounded_inside)(near_one()), IsF32(1));
+}
+
+TEST(Autocast, GivesScannedAndRecomputedBlocksTheGradientsOfALoop) {
+  const Rngs rngs(0);
+  std::vector<nn::Linear> blocks;
+  for (int i = 0; i < 3; ++i) blocks.emplace_back(8, 8, rngs);
+  const Tensor input = random::normal(rngs(), {5, 8});
+  const auto apply = [](const Tensor& x, const nn::Linear& block) { return tanh(block(x)); };
+  const auto looped = [&] { return sum(apply(apply(apply(input, blocks[0]), blocks[1]), blocks[2])); };
+  auto scanned = jit([&] { return grad(blocks, [&] { return sum(scan(remat(apply), input, blocks)); }); });
+  const State in_f32 = scanned();
+  const auto precision = autocast();
+
+  for (const auto& [name, expected] : grad(blocks, looped)) {
+    EXPECT_THAT(scanned().at(name), IsExactly(expected)) << name;
+    EXPECT_GT(relative_error(in_f32.at(name), expected), 1e-4) << name;
+  }
+}
+
 TEST(Autocast, DoesNotReachAnOptimizersProducts) {
   const auto weight_after_steps = [](DType products) {
     const Rngs rngs(0);

@@ -9,6 +9,7 @@ weft_add_tests(pretrained_tests
   generation_test.cpp
   gpt2_test.cpp
   loading_test.cpp
+  lora_test.cpp
   real_models_test.cpp
   saving_test.cpp
 )

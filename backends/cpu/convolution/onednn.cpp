@@ -1,10 +1,10 @@
 #include <weft/backends/cpu/convolution/methods.h>
 #include <weft/backends/cpu/kernels/blocks.h>
+#include <weft/backends/cpu/kernels/onednn_primitives.h>
 #include <weft/backends/cpu/kernels/onednn_threadpool.h>
 #include <weft/backends/cpu/threads.h>
 #include <weft/core/error.h>
 
-#include <oneapi/dnnl/dnnl.hpp>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
 
 #include <algorithm>
@@ -22,12 +22,6 @@ using Tag = dnnl::memory::format_tag;
 
 constexpr auto kFloat = dnnl::memory::data_type::f32;
 constexpr int64_t kLineBytes = kLineFloats * sizeof(float);
-
-// Never destroyed: kernels in static storage may outlive any other object.
-const dnnl::engine& engine() {
-  static const dnnl::engine& instance = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return instance;
-}
 
 /// A convolution in oneDNN's terms.
 struct Description {
@@ -67,13 +61,6 @@ int task_count(const Convolution& conv) {
       std::bit_floor<uint64_t>(std::clamp<int64_t>(work / (4 * kTaskWork), 1, kMostTasks)));
 }
 
-dnnl::primitive_attr with_our_scratchpad() {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
-  return attributes;
-}
-
 /// oneDNN's implementations, best first, with the weight in whichever layout each prefers.
 struct Candidates {
   Candidates(const Description& d, Pass pass, const Layout& bias) {
@@ -105,10 +92,6 @@ struct Candidates {
 
 int64_t bytes_of(const Layout& layout) {
   return round_up(static_cast<int64_t>(layout.get_size()), kLineBytes);
-}
-
-dnnl::memory wrap(const Layout& layout, const void* data) {
-  return {layout, engine(), const_cast<void*>(data)};
 }
 
 void add_bias(const Convolution& conv, const float* bias, float* x) {

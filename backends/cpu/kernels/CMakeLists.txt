@@ -4,6 +4,7 @@ target_sources(weft PRIVATE
   attention_few.cpp
   attention_forward.cpp
   batch_norm.cpp
+  bf16_product.cpp
   block_copy.cpp
   block_product.cpp
   cross_entropy.cpp

@@ -86,8 +86,14 @@ Route choose_route(const MatrixProduct& p) {
 
 /// With AVX2 or AVX-512 the tiles match oneDNN on large products and beat it on small and thin ones.
 /// Without, oneDNN may have a better kernel than the baseline's: it is twice as fast with plain AVX.
-bool suits_onednn(const MatrixProduct& p) {
-  return active_isa() == Isa::portable && p.a.dtype == DType::f32 && std::min({p.m, p.n, p.k}) >= 64;
+/// It also has kernels for bf16 arithmetic, twice as fast as f32, once a product repays making one.
+/// Returns false, having done nothing, where the other routes are better.
+bool try_onednn(const MatrixProduct& p) {
+  constexpr int64_t kLeastBf16Work = int64_t{1} << 24;
+  if (std::min({p.m, p.n, p.k}) < 64) return false;
+  if (p.a.dtype == DType::f32) return active_isa() == Isa::portable && multiply_with_onednn(p);
+  return p.a.dtype == DType::bf16 && active_isa() == Isa::avx512 && p.m * p.n * p.k >= kLeastBf16Work &&
+         multiply_in_bf16(p);
 }
 
 /// The size of the parts that each c is cut into, one for each task.
@@ -219,8 +225,8 @@ void matmul(const Matmul& product, const void* a, const void* b, const void* bia
   if (product.batch.elements() * product.m * product.n == 0) return;
   if (product.k == 0) return fill_with_bias(product, bias, c);
   const Batch batch = make_batch(product, a, b, bias, c);
-  if (suits_onednn(batch.first) && multiply_with_onednn(batch.first)) {
-    for (int64_t index = 1; index < batch.count; ++index) multiply_with_onednn(batch[index]);
+  if (try_onednn(batch.first)) {
+    for (int64_t index = 1; index < batch.count; ++index) try_onednn(batch[index]);
   } else {
     multiply_batch(batch);
   }

@@ -27,8 +27,8 @@ struct Matmul {
 };
 
 /// Overwrites the dense `c`, which overlaps no input. `bias` is dense, or null.
-/// With AVX2 or AVX-512 the result does not depend on the thread count; without, large f32 products go to
-/// oneDNN, whose rounding may.
+/// The result does not depend on the thread count, except for the large products that go to oneDNN: f32
+/// without AVX2, and bf16 on a processor with bf16 arithmetic.
 void matmul(const Matmul& product, const void* a, const void* b, const void* bias, void* c);
 
 }  // namespace weft::detail::cpu

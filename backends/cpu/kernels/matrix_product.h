@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 // The ways to compute one matrix product, among which `matmul` chooses. In all but oneDNN's, an element's
 // value does not depend on which part of the product it was computed with.
@@ -48,7 +49,18 @@ void multiply_by_scaled_rows(const MatrixProduct& product);
 /// For f64 and integers. Single-threaded.
 void multiply_plainly(const MatrixProduct& product);
 
+struct BlasLayout {
+  char transposition;
+  int64_t leading_stride;
+};
+
+/// Nothing for rows that overlap or run backwards, which neither BLAS nor oneDNN can describe.
+std::optional<BlasLayout> blas_layout(const MatrixView& matrix, int64_t rows, int64_t columns);
+
 /// For f32, on all threads. Returns false, having done nothing, for strides that oneDNN does not take.
 bool multiply_with_onednn(const MatrixProduct& product);
+
+/// The same for bf16. It also returns false on a processor that has no bf16 arithmetic.
+bool multiply_in_bf16(const MatrixProduct& product);
 
 }  // namespace weft::detail::cpu

@@ -10,21 +10,12 @@
 #include <optional>
 
 namespace weft::detail::cpu {
-namespace {
 
-struct BlasLayout {
-  char transposition;
-  int64_t leading_stride;
-};
-
-/// BLAS cannot describe rows that overlap or run backwards.
 std::optional<BlasLayout> blas_layout(const MatrixView& matrix, int64_t rows, int64_t columns) {
   if (matrix.column_stride == 1 && matrix.row_stride >= columns) return BlasLayout{'N', matrix.row_stride};
   if (matrix.row_stride == 1 && matrix.column_stride >= rows) return BlasLayout{'T', matrix.column_stride};
   return std::nullopt;
 }
-
-}  // namespace
 
 // sgemm rather than the matmul primitive, which takes most of a millisecond to create for each shape.
 bool multiply_with_onednn(const MatrixProduct& p) {

@@ -146,6 +146,39 @@ TEST(Matmul, RoundsHalvesOnlyOnce) {
   }
 }
 
+// Large enough for bf16 arithmetic where the processor has it. Every sum of these operands is exact in f32,
+// so in whatever order it is taken, rounding it once gives the same bits.
+TEST(Matmul, RoundsLargeBf16ProductsOnlyOnce) {
+  const auto sixteenths = [](int64_t count, uint32_t seed) {
+    Floats values = random_floats(count, seed, 16);
+    for (float& value : values) value = std::round(value) / 16;
+    return converted<BFloat16>(values);
+  };
+  const auto check_exactly = [&](const Matmul& p, bool with_bias) {
+    const auto a = sixteenths(extent(p.batch, p.a, p.m, p.k), 1);
+    const auto b = sixteenths(extent(p.batch, p.b, p.k, p.n), 2);
+    const auto bias_values = sixteenths(p.n, 3);
+    const BFloat16* bias = with_bias ? bias_values.data() : nullptr;
+    const auto expected = converted<double>(converted<BFloat16>(expected_product<float>(p, a, b, bias)));
+    in_every_configuration([&] {
+      auto c = converted<BFloat16>(unwritten(expected.size()));
+      matmul(p, a.data(), b.data(), bias, c.data());
+      EXPECT_TRUE(close(converted<float>(c), expected, 0)) << "m " << p.m << ", a by " << p.a.row;
+      return std::vector<Floats>{};
+    });
+  };
+
+  for (const auto& [m, n, k] : {std::array{301, 277, 203}, {65, 67, 3901}}) {
+    for (int layout = 0; layout < 4; ++layout) {
+      const int64_t gap = (k / 4 + layout) % 2 * 3;
+      check_exactly({DType::bf16, {}, m, n, k, strides(m, k, layout / 2 == 1, gap), strides(k, n, layout % 2 == 1, gap)},
+                    layout % 3 != 0);
+    }
+  }
+  check_exactly({DType::bf16, {2}, 256, 256, 256, {{1 << 16}, 256, 1}, {{1 << 16}, 1, 256}}, true);
+  check_exactly({DType::bf16, {}, 256, 256, 256, {.row = 0, .column = 1}, {.row = 1, .column = 0}}, false);
+}
+
 template <class T>
 void check_every_half(DType dtype) {
   constexpr int64_t kCount = 1 << 16;

@@ -1,0 +1,62 @@
+#include <weft/weft.h>
+
+#include "pretrained/tiny_models.h"
+
+namespace weft::test {
+namespace {
+
+using models::BertClassifier;
+using models::Gpt2;
+
+class PretrainedLora : public InModelFolder {};
+
+/// Takes some steps on `loss`, and gives its last value over its first.
+template <class Model, class Loss>
+float train_adapters(Model& model, const Loss& loss) {
+  Optimizer optimizer(model, optim::adamw({.learning_rate = 1e-2}), of<nn::LoraParam>);
+  auto step = jit([&] { optimizer.update(model, grad(model, of<nn::LoraParam>, loss)); });
+  const Tensor first = loss();
+  for (int i = 0; i < 20; ++i) step();
+  const Tensor ratio = loss() / first;
+  return ratio.item<float>();
+}
+
+TEST_F(PretrainedLora, BertTrainsUnderAutocastAndIsSavedOnceMerged) {
+  BertClassifier model = tiny_classifier();
+  const Tensor ids = recorded("bert.input_ids");
+  const Tensor labels = argmin(recorded("bert.class_logits"), -1);
+  nn::add_lora(model, path("**.query") || path("**.value"), Rngs(0), {.rank = 2});
+  EXPECT_THAT(model(ids, bert_inputs()), MatchesRecorded("bert.class_logits"));
+
+  const auto loss = [&] {
+    const auto precision = autocast();
+    return nn::cross_entropy(model(ids, bert_inputs()), labels);
+  };
+  EXPECT_LT(train_adapters(model, loss), 0.8);
+  const Tensor adapted = model(ids, bert_inputs());
+
+  EXPECT_ERROR(model.save_pretrained(folder), "merge_lora");
+  nn::merge_lora(model);
+  model.save_pretrained(folder);
+  EXPECT_THAT(BertClassifier::from_pretrained(folder)(ids, bert_inputs()), IsWithin(1e-5, adapted));
+}
+
+TEST_F(PretrainedLora, Gpt2WithBf16WeightsTrainsF32AdaptersAndGenerates) {
+  Gpt2 model = Gpt2::from_pretrained(fixture("gpt2"), {.dtype = DType::bf16});
+  const Tensor ids = tensor<int32_t>({1, 5, 3, 7, 2}, {1, 5});
+  nn::add_lora(model, everything, Rngs(0));
+
+  train_adapters(model, [&] {
+    const Tensor logits = cast(model(slice(ids, 1, {.stop = -1})), DType::f32);
+    return nn::cross_entropy(logits, slice(ids, 1, {.start = 1}));
+  });
+
+  for (const auto& [name, value] : state(model, of<nn::LoraParam>)) EXPECT_EQ(value.dtype(), DType::f32);
+  EXPECT_THAT(model.generate({1}, {.max_new_tokens = 4}), testing::ElementsAre(5, 3, 7, 2));
+  nn::merge_lora(model);
+  for (const auto& [name, value] : state(model, of<Param>)) EXPECT_EQ(value.dtype(), DType::bf16) << name;
+  EXPECT_THAT(model.generate({1}, {.max_new_tokens = 4}), testing::ElementsAre(5, 3, 7, 2));
+}
+
+}  // namespace
+}  // namespace weft::test
