@@ -89,15 +89,13 @@ Tensor Attention::operator()(const Tensor& x, const KeysAndValues& memory, const
 Tensor Attention::operator()(const Tensor& x, const nn::KeyValueCache& cache) const {
   if (!causal) fail(kName, ": got a cache, which only causal attention can use; leave it out");
   const KeysAndValues added = keys_and_values(x);
-  const DType held = cache.keys.value().dtype();
-  const auto [keys, values, mask] = cache.append(cast(added.keys, held), cast(added.values, held));
+  const auto [keys, values, mask] = cache.append(added.keys, added.values);
   return attend(x, {keys, values}, mask, /*hides_future=*/false);
 }
 
 Tensor Attention::attend(const Tensor& x, const KeysAndValues& memory, const Tensor& mask,
                          bool hides_future) const {
-  // Under autocast a projection's dtype need not be that of a cache.
-  const Tensor queries = cast(split_heads(query(x), heads), memory.keys.dtype());
+  const Tensor queries = split_heads(query(x), heads);
   const Tensor mixed =
       dropout.rate > 0 && mode.training()
           ? attention_with_dropout(queries, memory, mask, hides_future, dropout)

@@ -150,7 +150,9 @@ TEST(Autocast, ReachesIntoEveryTransform) {
 }
 
 TEST(Autocast, ReachesACustomGradientAsItStoodAtTheCall) {
-  const auto square_as_slope = custom_vjp([](const Tensor& x) { return x; }, [](const Tensor& x, const Tensor& /*y*/, const Tensor& g) { return g * squared(x); });
+  const auto square_as_slope =
+      custom_vjp([](const Tensor& x) { return x; },
+                 [](const Tensor& x, const Tensor& /*y*/, const Tensor& g) { return g * squared(x); });
   const auto rounded_inside = [&](const Tensor& x) {
     const auto precision = autocast();
     return sum(square_as_slope(x));
@@ -162,7 +164,7 @@ TEST(Autocast, ReachesACustomGradientAsItStoodAtTheCall) {
 TEST(Autocast, GivesScannedAndRecomputedBlocksTheGradientsOfALoop) {
   const Rngs rngs(0);
   std::vector<nn::Linear> blocks;
-  for (int i = 0; i < 3; ++i) blocks.emplace_back(8, 8, rngs);
+  while (blocks.size() < 3) blocks.emplace_back(8, 8, rngs);
   const Tensor input = random::normal(rngs(), {5, 8});
   const auto apply = [](const Tensor& x, const nn::Linear& block) { return tanh(block(x)); };
   const auto looped = [&] { return sum(apply(apply(apply(input, blocks[0]), blocks[1]), blocks[2])); };

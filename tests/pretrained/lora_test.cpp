@@ -41,21 +41,23 @@ TEST_F(PretrainedLora, BertTrainsUnderAutocastAndIsSavedOnceMerged) {
   EXPECT_THAT(BertClassifier::from_pretrained(folder)(ids, bert_inputs()), IsWithin(1e-5, adapted));
 }
 
-TEST_F(PretrainedLora, Gpt2WithBf16WeightsTrainsF32AdaptersAndGenerates) {
+TEST_F(PretrainedLora, Gpt2WithBf16WeightsTrainsF32AdaptersAndDecodes) {
   Gpt2 model = Gpt2::from_pretrained(fixture("gpt2"), {.dtype = DType::bf16});
-  const Tensor ids = tensor<int32_t>({1, 5, 3, 7, 2}, {1, 5});
+  const Tensor ids = tensor<int32_t>({1, 5, 3, 7}, {1, 4});
+  const auto last_logits = [&] { return cast(model(ids)[{Slice{}, -1}], DType::f32); };
+  const auto decoded = [&] { return cast(model.next_logits(ids, model.make_caches(1, 6)), DType::f32); };
+  const Tensor plain = last_logits();
   nn::add_lora(model, everything, Rngs(0));
 
-  train_adapters(model, [&] {
-    const Tensor logits = cast(model(slice(ids, 1, {.stop = -1})), DType::f32);
-    return nn::cross_entropy(logits, slice(ids, 1, {.start = 1}));
-  });
+  EXPECT_LT(train_adapters(model, [&] { return nn::cross_entropy(last_logits(), tensor<int32_t>({2})); }), 0.8);
 
+  const auto is_adapted = IsWithin(0.03, last_logits());
+  EXPECT_THAT(plain, testing::Not(is_adapted));
+  EXPECT_THAT(decoded(), is_adapted);
   for (const auto& [name, value] : state(model, of<nn::LoraParam>)) EXPECT_EQ(value.dtype(), DType::f32);
-  EXPECT_THAT(model.generate({1}, {.max_new_tokens = 4}), testing::ElementsAre(5, 3, 7, 2));
   nn::merge_lora(model);
+  EXPECT_THAT(decoded(), is_adapted);
   for (const auto& [name, value] : state(model, of<Param>)) EXPECT_EQ(value.dtype(), DType::bf16) << name;
-  EXPECT_THAT(model.generate({1}, {.max_new_tokens = 4}), testing::ElementsAre(5, 3, 7, 2));
 }
 
 }  // namespace

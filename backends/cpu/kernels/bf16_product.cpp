@@ -57,12 +57,20 @@ Primitive make_primitive(const MatrixProduct& p, const Key& key) {
 
 const Primitive& find_or_make(const MatrixProduct& p, int threads) {
   thread_local LruCache<Primitive> cache(kPrimitivesPerThread);
-  const Key key{p.m,        p.n,           p.k,
-                p.a.row_stride, p.a.column_stride, p.b.row_stride, p.b.column_stride,
-                p.c_stride, p.bias != nullptr ? 1 : 0, threads};
+  const Key key{p.m,
+                p.n,
+                p.k,
+                p.a.row_stride,
+                p.a.column_stride,
+                p.b.row_stride,
+                p.b.column_stride,
+                p.c_stride,
+                p.bias != nullptr ? 1 : 0,
+                threads};
   Hasher hasher;
   hasher.add_all(key);
-  const Primitive* found = cache.find(hasher.value(), [&](const Primitive& known) { return known.key == key; });
+  const Primitive* found =
+      cache.find(hasher.value(), [&](const Primitive& known) { return known.key == key; });
   return found != nullptr ? *found : cache.insert(hasher.value(), make_primitive(p, key));
 }
 

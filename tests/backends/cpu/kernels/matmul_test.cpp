@@ -171,7 +171,13 @@ TEST(Matmul, RoundsLargeBf16ProductsOnlyOnce) {
   for (const auto& [m, n, k] : {std::array{301, 277, 203}, {65, 67, 3901}}) {
     for (int layout = 0; layout < 4; ++layout) {
       const int64_t gap = (k / 4 + layout) % 2 * 3;
-      check_exactly({DType::bf16, {}, m, n, k, strides(m, k, layout / 2 == 1, gap), strides(k, n, layout % 2 == 1, gap)},
+      check_exactly({DType::bf16,
+                     {},
+                     m,
+                     n,
+                     k,
+                     strides(m, k, layout / 2 == 1, gap),
+                     strides(k, n, layout % 2 == 1, gap)},
                     layout % 3 != 0);
     }
   }
