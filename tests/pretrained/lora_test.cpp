@@ -49,7 +49,8 @@ TEST_F(PretrainedLora, Gpt2WithBf16WeightsTrainsF32AdaptersAndDecodes) {
   const Tensor plain = last_logits();
   nn::add_lora(model, everything, Rngs(0));
 
-  EXPECT_LT(train_adapters(model, [&] { return nn::cross_entropy(last_logits(), tensor<int32_t>({2})); }), 0.8);
+  EXPECT_LT(train_adapters(model, [&] { return nn::cross_entropy(last_logits(), tensor<int32_t>({2})); }),
+            0.8);
 
   const auto is_adapted = IsWithin(0.03, last_logits());
   EXPECT_THAT(plain, testing::Not(is_adapted));
