@@ -2,6 +2,7 @@
 //
 //     ./run gpt2 --prompt "The meaning of life is"                the likeliest tokens
 //     ./run gpt2 --prompt "Once upon a time" --top-p 0.9          a sample; --seed gives another
+//     ./run gpt2 --prompt "Hello" --dtype bf16                    weights in half the memory
 //     ./run gpt2 --prompt "Hello" --model distilbert/distilgpt2   another model, or a folder
 //
 // The first run downloads 548 MB into the Hugging Face cache.
@@ -56,12 +57,12 @@ support::Figures continue_text(const Config& config) {
   io::StreamDecoder decoder(tokenizer);
   std::optional<double> first_token_seconds;
   options.on_token = [&](int32_t token) {
-    std::cout << support::printable(std::exchange(unprinted, "") + decoder.push(token)) << std::flush;
+    std::cout << std::exchange(unprinted, "") << support::printable(decoder.push(token)) << std::flush;
     if (!first_token_seconds) first_token_seconds = stopwatch.seconds();
     return std::cout.good();
   };
   const std::vector<int32_t> tokens = model.generate(prompt, options);
-  std::cout << support::printable(unprinted + decoder.finish()) << '\n';
+  std::cout << unprinted << decoder.finish() << '\n';
 
   support::Figures figures{{"prompt_tokens", std::ssize(prompt)},
                            {"new_tokens", std::ssize(tokens)},

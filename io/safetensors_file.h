@@ -2,6 +2,7 @@
 
 #include <weft/core/function_ref.h>
 #include <weft/io/file.h>
+#include <weft/io/naming_file.h>
 #include <weft/io/safetensors_header.h>
 
 #include <cstddef>
@@ -12,16 +13,6 @@
 // A file is the header's length as 8 bytes, the header, then every tensor's elements with no gaps.
 // Errors from here give the cause alone.
 namespace weft::detail {
-
-/// Runs `work`, and puts the operation and the file in front of any error's cause.
-template <class Work>
-auto naming_file(std::string_view complaint, const io::FilePath& path, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail(complaint, " \"", path.string(), "\": ", error.what());
-  }
-}
 
 /// The header's JSON, unparsed.
 std::string read_safetensors_json(const InputFile& file);

@@ -14,14 +14,14 @@ namespace weft::detail {
 namespace {
 
 void require_model_type(const ConfigFile& config, std::string_view wanted) {
-  static const std::map<std::string, std::string> kClasses{
+  static const std::map<std::string, std::string> classes{
       {"bert", "models::Bert, BertClassifier or BertMaskedLm"},
       {"gpt2", "models::Gpt2"},
       {"whisper", "models::Whisper"}};
   // The earliest configs have no model_type. If they are of another model, its weights will not be found.
   const std::string found = config.get("model_type", std::string(wanted));
   if (found == wanted) return;
-  if (const auto other = kClasses.find(found); other != kClasses.end()) {
+  if (const auto other = classes.find(found); other != classes.end()) {
     fail("its architecture is \"", found, "\", not \"", wanted, "\"; choose a ", wanted,
          " model, or load this one with ", other->second);
   }

@@ -15,8 +15,7 @@ constexpr int64_t kPositions = 10'000;
 
 /// From a model that gives the same logits whatever came before.
 std::vector<int32_t> draw_from(const Tensor& logits, const GenerationOptions& options) {
-  const Tensor row = expand_dims(logits, 0);
-  const auto constant = [&](const Tensor& /*ids*/) { return row; };
+  const auto constant = [&](const Tensor& /*ids*/) { return expand_dims(logits, 0); };
   return models::generate(constant, zeros({1, 1}, DType::i32), kPositions, options).front();
 }
 
@@ -58,6 +57,14 @@ TEST(Generate, NeverChoosesASuppressedToken) {
   EXPECT_THAT(
       draw_from(uneven_logits(), {.max_new_tokens = 3, .suppress_tokens = {1}, .begin_suppress_tokens = {3}}),
       ElementsAre(2, 3, 3));
+}
+
+TEST(Generate, ACallerMayEditTheLogitsKnowingTheTokensSoFar) {
+  const auto forbid_repeats = [](std::span<float> logits, std::span<const int32_t> tokens) {
+    for (const int32_t token : tokens) logits[token] = -100;
+  };
+  EXPECT_THAT(draw_from(uneven_logits(), {.max_new_tokens = 4, .edit_logits = forbid_repeats}),
+              ElementsAre(1, 3, 2, 0));
 }
 
 TEST(Generate, EachRowEndsAtItsOwnStopToken) {
