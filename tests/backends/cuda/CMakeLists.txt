@@ -65,21 +65,30 @@ if(WEFT_HAS_MPI)
   weft_add_test_on_ranks(NcclOnDouble 2 nccl_tests)
 endif()
 
-if(TARGET unet)
-  weft_add_test_library(example_on_double OBJECT double/example_main.cpp)
-  target_link_libraries(example_on_double PUBLIC gpu_double)
-  foreach(example classifier custom_optimizer optimizers transformer unet)
+# Links each of the examples in ARGN to the double, for the tests in `source` to run.
+function(weft_test_examples_on_double source)
+  foreach(example ${ARGN})
     add_executable(${example}_on_double $<TARGET_OBJECTS:${example}>)
     weft_compile_as_tests(${example}_on_double)
-    target_link_libraries(${example}_on_double PRIVATE example_on_double gpu_double image_support)
+    get_target_property(libraries ${example} LINK_LIBRARIES)
+    target_link_libraries(${example}_on_double PRIVATE example_on_double gpu_double ${libraries})
     target_link_options(${example}_on_double PRIVATE LINKER:--wrap=main)
     add_dependencies(cuda_tests ${example}_on_double)
   endforeach()
+  target_sources(cuda_tests PRIVATE ${source})
+  set_property(SOURCE ${source} PROPERTY COMPILE_DEFINITIONS
+    WEFT_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}" WEFT_TESTS="${PROJECT_SOURCE_DIR}/tests")
+endfunction()
+
+if(TARGET unet)
+  weft_add_test_library(example_on_double OBJECT double/example_main.cpp)
+  target_link_libraries(example_on_double PUBLIC gpu_double)
   find_package(nlohmann_json CONFIG REQUIRED)
-  target_sources(cuda_tests PRIVATE examples_test.cpp)
   target_link_libraries(cuda_tests PRIVATE program_harness weft::images nlohmann_json::nlohmann_json)
-  set_source_files_properties(examples_test.cpp PROPERTIES
-    COMPILE_DEFINITIONS WEFT_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}")
+  weft_test_examples_on_double(examples_test.cpp classifier custom_optimizer optimizers transformer unet)
+  if(TARGET whisper)
+    weft_test_examples_on_double(pretrained_examples_test.cpp bert gpt2 whisper)
+  endif()
 endif()
 
 # A process for each test would spend most of its time loading the vendors' libraries and starting compilers.

@@ -85,7 +85,7 @@ TEST(Engines, ThatAreBestTakeHalfTheBatchAtATimeToFitTheCap) {
   })};
   const int64_t whole = largest_workspace(widest, {.workspace_bytes = 8192 * kMiB});
   ASSERT_GT(whole, CudaOptions().workspace_bytes);
-  EXPECT_NEAR(largest_workspace(widest, {}), whole / 2, kMiB);
+  EXPECT_NEAR(largest_workspace(widest, {}), static_cast<double>(whole) / 2, kMiB);
 }
 
 TEST(Engines, AreChosenWithNoTrialsAtTenSizes) {
