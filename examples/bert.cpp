@@ -73,14 +73,17 @@ Tensor logits_of(const BertClassifier& model, const TextBatch& batch) {
 
 /// The rate rises for a tenth of the steps, and then falls to 0.
 optim::Transformation make_optimizer(const Config& config, int64_t steps) {
-  const double peak = config.learning_rate.value_or(config.lora ? 1e-3 : 1e-4);
+  const bool is_soap = config.optimizer == "soap";
+  // At one rate, SOAP's whitened steps and LoRA's thin ones change the outputs far less than AdamW's do.
+  const double peak = config.learning_rate.value_or(is_soap || config.lora ? 1e-3 : 1e-4);
   const int64_t warmup = steps / 10;
   const auto rate = optim::warmup(warmup, optim::linear_schedule({.start = peak, .steps = steps - warmup}));
+  // Rotating the feed-forward layers' wide axes too would take most of each step.
+  const optim::SoapOptions soap{
+      .learning_rate = rate, .b1 = 0.9, .b2 = 0.99, .max_precond_dim = 1024, .decay_vectors = false};
   return optim::chain(
       optim::clip_by_global_norm(1.0),
-      config.optimizer == "soap"
-          ? optim::soap({.learning_rate = rate, .b1 = 0.9, .b2 = 0.99, .decay_vectors = false})
-          : optim::adamw({.learning_rate = rate, .decay_vectors = false}));
+      is_soap ? optim::soap(soap) : optim::adamw({.learning_rate = rate, .decay_vectors = false}));
 }
 
 support::Figures train(BertClassifier& model, const support::TokenizedTexts& data, const Config& config,
@@ -229,7 +232,8 @@ int main(int argc, char** argv) {
                          "saved in --out)",
                          kDefaultModel));
   flags.one_of("--optimizer", config.optimizer, {"adamw", "soap"}, "The optimizer");
-  flags.real("--learning-rate", config.learning_rate, "The peak rate (default: 1e-4, or 1e-3 with --lora)");
+  flags.real("--learning-rate", config.learning_rate,
+             "The peak rate (default: 1e-4, or 1e-3 with SOAP or LoRA)");
   flags.real("--dropout", config.dropout, "The dropout rate while training (default: the model's)", {0, 1});
   flags.integer("--epochs", config.epochs, "Passes over the texts, unless --steps is given", {1, 1 << 20});
   flags.integer("--batch", config.batch, "Texts per step");

@@ -20,9 +20,9 @@ std::string name_key(std::string_view name) {
 std::optional<double> number_in(std::string_view cell) {
   if (cell.starts_with('+')) cell.remove_prefix(1);
   double number = 0;
-  const char* end = cell.data() + cell.size();
-  const auto [stop, error] = std::from_chars(cell.data(), end, number);
-  if (error != std::errc() || stop != end || !std::isfinite(number)) return std::nullopt;
+  const auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
+  if (error != std::errc() || stop != cell.data() + cell.size() || !std::isfinite(number))
+    return std::nullopt;
   return number;
 }
 
@@ -115,6 +115,7 @@ std::string Table::where(int64_t row) const { return concat(prefix_of(path_), "l
 std::string Table::describe_columns() const {
   constexpr int64_t kMostListed = 20;
   std::vector<std::string> listed;
+  listed.reserve(kMostListed + 1);
   for (int64_t column = 0; column < std::min(columns_, kMostListed); ++column) {
     listed.push_back(concat(column + 1, ' ', excerpt(names_.empty() ? at(0, column) : names_[column])));
   }

@@ -114,7 +114,8 @@ TEST_F(ReadTable, TellsAHeaderFromAFirstRow) {
 
 TEST_F(ReadTable, KnowsAHeaderAboveManyRowsOfFewClasses) {
   std::string rows;
-  for (int row = 0; row < 20; ++row) rows += detail::concat(row % 2 == 0 ? "ham" : "spam", ",note ", row, '\n');
+  for (int row = 0; row < 20; ++row)
+    rows += detail::concat(row % 2 == 0 ? "ham" : "spam", ",note ", row, '\n');
 
   EXPECT_THAT(read("v1,v2\n" + rows).names(), ElementsAre("v1", "v2"));
   EXPECT_THAT(read("v1,v2\n" + rows).notes(), ElementsAre(HasSubstr("is taken for the header")));

@@ -35,13 +35,15 @@ class BertExample : public ProgramTest {
       rows += std::format("w{},{}\n", 6 + (row / 2), row % 2 == 0 ? "yes" : "no");
     }
     write("train.csv", rows);
-    write("dev.tsv", "w1 w1 w7\tyes\nw2 w2 w8\tno\nw2 w2 w2 w9\tno\nw1 w1 w1 w10\tno\n");  // the last is wrong
+    write("dev.tsv",
+          "w1 w1 w7\tyes\nw2 w2 w8\tno\nw2 w2 w2 w9\tno\nw1 w1 w1 w10\tno\n");  // the last is wrong
   }
 
   Finished bert(const std::string& arguments) const { return run(WEFT_BERT, "--threads 1 " + arguments); }
 
   Finished train(const std::string& arguments) const {
-    return bert("--model tiny --train train.csv --batch 8 --learning-rate 0.01 --json " + arguments);
+    return bert("--model tiny --train train.csv --batch 8 --learning-rate 0.01 --save-every 1000 --json " +
+                arguments);
   }
 
   /// With only twelve features, dropout would make it a matter of luck whether the model learns.
@@ -65,8 +67,9 @@ TEST_F(BertExample, PredictsWhatTransformersDoesHoweverItIsPadded) {
   const Tensor probabilities = softmax(recorded.at("bert.class_logits")[1]);
   const std::string text = std::format("w{} w{}", recorded_ids[1], recorded_ids[2]);
   const std::array classes{"bad", "so-so", "good"};
-  const std::string line = std::format("{}\t{:.4f}\t{}\n", classes.at(argmax(probabilities, 0).item<int32_t>()),
-                                       max(probabilities).item<float>(), text);
+  const std::string line =
+      std::format("{}\t{:.4f}\t{}\n", classes.at(argmax(probabilities, 0).item<int32_t>()),
+                  max(probabilities).item<float>(), text);
   write("texts.txt", text + "\nw1 w2 w3 w1 w2 w3 w1\n");
 
   EXPECT_EQ(bert("--model tiny --predict '" + text + "'").out, line);
@@ -120,7 +123,8 @@ TEST_F(BertExample, LearnsFromTheSecondTextOfEachPair) {
   turn_off_dropout();
   std::string rows;
   for (int row = 0; row < 16; ++row) {
-    rows += std::format(R"({{"premise": "w3", "hypothesis": "w{}", "label": {}}})", 1 + (row % 2), row % 2) + '\n';
+    rows += std::format(R"({{"premise": "w3", "hypothesis": "w{}", "label": {}}})", 1 + (row % 2), row % 2) +
+            '\n';
   }
   write("train.csv", rows);
 
