@@ -5,7 +5,13 @@
 #include <weft/graph/module/leaves.h>
 #include <weft/graph/module/tally.h>
 
+#include <algorithm>
+
 namespace weft {
+
+int64_t detail::start_of_part(int64_t count, int64_t parts, int64_t index) {
+  return index * (count / parts) + std::min(index, count % parts);
+}
 
 void detail::sum_tallies(TreeRef tree, const distributed::Group& group) {
   bool has_tally = false;

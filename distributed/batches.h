@@ -4,7 +4,6 @@
 #include <weft/distributed/group.h>
 #include <weft/graph/module/split.h>
 
-#include <algorithm>
 #include <cstdint>
 
 // Dividing a batch among the ranks, and putting together what they find.
@@ -12,9 +11,7 @@ namespace weft {
 namespace detail {
 
 /// Where part `index` starts if `count` things make `parts` parts, of which the first few may have one more.
-constexpr int64_t start_of_part(int64_t count, int64_t parts, int64_t index) {
-  return index * (count / parts) + std::min(index, count % parts);
-}
+int64_t start_of_part(int64_t count, int64_t parts, int64_t index);
 
 void sum_tallies(TreeRef tree, const distributed::Group& group);
 

@@ -11,7 +11,7 @@ class ExampleCount {
  public:
   /// If `own` is undefined, the ranks have equal parts of a batch that counts as 1, and need not ask each
   /// other.
-  ExampleCount(Tensor own, distributed::Group ranks) : own_(std::move(own)), ranks_(std::move(ranks)) {}
+  ExampleCount(Tensor own, const distributed::Group& ranks) : own_(std::move(own)), ranks_(ranks) {}
 
   Tensor count(bool of_all_ranks);
   void set(bool of_all_ranks, Tensor count);

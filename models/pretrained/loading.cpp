@@ -1,4 +1,5 @@
 #include <weft/core/ops/arithmetic.h>
+#include <weft/distributed/group.h>
 #include <weft/graph/module/leaves.h>
 #include <weft/models/pretrained/loading.h>
 #include <weft/models/pretrained/mapped_weights.h>
@@ -131,7 +132,7 @@ void print_report(const std::string& model, const LoadReport& report) {
   if (!report.unused.empty()) {
     text += concat(model, ": these stored weights are not used: ", list_paths(report.unused), '\n');
   }
-  std::fputs(text.c_str(), stderr);
+  if (distributed::world().rank() == 0) std::fputs(text.c_str(), stderr);
 }
 
 }  // namespace
