@@ -16,6 +16,9 @@ void ExampleCount::set(bool of_all_ranks, Tensor count) {
   (of_all_ranks && ranks_.size() > 1 ? total_ : own_) = std::move(count);
 }
 
-Tensor ExampleCount::share() { return count(false) / count(true); }
+Tensor ExampleCount::share() {
+  if (!own_.defined()) return full({}, 1.0 / ranks_.size(), DType::f64);
+  return cast(own_, DType::f64) / cast(count(true), DType::f64);
+}
 
 }  // namespace weft::detail

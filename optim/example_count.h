@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 /// How many examples the gradients stand for as they go down a chain: on this rank, and on all together.
-/// Every tensor is an f32 of shape [].
+/// Every count is an f32 of shape [].
 class ExampleCount {
  public:
   /// If `own` is undefined, the ranks have equal parts of a batch that counts as 1, and need not ask each
@@ -15,7 +15,7 @@ class ExampleCount {
 
   Tensor count(bool of_all_ranks);
   void set(bool of_all_ranks, Tensor count);
-  /// This rank's part of the whole. NaN if no rank has an example.
+  /// This rank's part of the whole, as f64 for the sake of f64 gradients. NaN if no rank has an example.
   Tensor share();
 
  private:

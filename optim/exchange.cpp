@@ -50,7 +50,10 @@ void sum_shares(std::span<Tensor* const> tensors, const Tensor& share, const dis
                 int64_t bucket_bytes) {
   // The mean over no examples may be NaN, which a factor of 0 would not remove.
   const Tensor takes_part = share > 0;
-  const auto weigh = [&](const Tensor& x) { return where(takes_part, share * widened(x), 0); };
+  const auto weigh = [&](const Tensor& x) {
+    const Tensor wide = widened(x);
+    return where(takes_part, cast(share, wide.dtype()) * wide, 0);
+  };
   for (const Bucket& bucket : fill_buckets(tensors, bucket_bytes))
     exchange(bucket, weigh, [&](const Tensor& x) { return distributed::all_reduce(x, ranks); });
 }
