@@ -52,7 +52,7 @@ struct Bert {
   }
 };
 
-Bert make_bert(const TransformerSizes& sizes, int64_t layers, const Rngs& rngs) {
+Bert make_bert(const TransformerSizes& sizes, const Rngs& rngs) {
   const int64_t width = sizes.width;
   Bert model{.tokens = make_embedding(sizes.vocabulary, sizes, rngs),
              .positions = make_embedding(sizes.positions, sizes, rngs),
@@ -60,7 +60,7 @@ Bert make_bert(const TransformerSizes& sizes, int64_t layers, const Rngs& rngs) 
              .norm = {width, kNorm},
              .pooler = {width, width, rngs},
              .head = {width, kClasses, rngs}};
-  for (int64_t layer = 0; layer < layers; ++layer) {
+  for (int64_t layer = 0; layer < sizes.layers; ++layer) {
     model.blocks.push_back({.attention = {width, sizes.heads, rngs},
                             .attention_norm = {width, kNorm},
                             .feed_forward = make_feed_forward(sizes, gelu, rngs),
@@ -107,7 +107,8 @@ support::Figures run_bert(const Settings& settings) {
   const Rngs rngs(distributed::world().rank());
   TransformerSizes sizes = kBert;
   if (settings.large) sizes.batch = kLargeBatch;
-  Bert model = make_bert(sizes, settings.layers.value_or(sizes.layers), rngs);
+  sizes = resized(sizes, settings);
+  Bert model = make_bert(sizes, rngs);
   const Tensor ids = random_ids(sizes, rngs);
   return time_transformer(settings, model, ids, zeros_like(ids), alternating_labels(sizes));
 }
@@ -116,13 +117,14 @@ support::Figures run_bert_soap(const Settings& settings) {
   TransformerSizes sizes = kBert;
   sizes.batch = settings.large ? kLargeBatch : 5;
   if (!settings.large) sizes.tokens = 8;
+  sizes = resized(sizes, settings);
   const Rngs rngs(0);
   const Tensor ids = random_ids(sizes, rngs);
   const Tensor segment_ids = zeros_like(ids);
   const Tensor labels = alternating_labels(sizes);
   // Compiling needs only shapes, and the optimizer's state takes gigabytes.
   const auto build = [&](const auto& make) { return settings.compile_only ? abstract(make) : make(); };
-  Bert model = build([&] { return make_bert(sizes, settings.layers.value_or(sizes.layers), rngs); });
+  Bert model = build([&] { return make_bert(sizes, rngs); });
   Optimizer optimizer = build([&] { return make_soap(model); });
   const support::Figures size{{"layers", std::ssize(model.blocks)}, {"params", count_params(model)}};
 

@@ -35,14 +35,15 @@ struct Round {
 }  // namespace
 
 support::Figures run_decode(const Settings& settings) {
+  const TransformerSizes sizes = resized(kDecode, settings);
   const Rngs rngs(0);
-  Decoder model = make_decoder(kDecode, settings, rngs);
+  Decoder model = make_decoder(sizes, settings, rngs);
   for (DecoderBlock& block : model.blocks) {
-    block.attention.cache.emplace(kDecode.batch, kDecode.tokens + kNewTokens, kDecode.heads,
-                                  kDecode.width / kDecode.heads);
+    block.attention.cache.emplace(sizes.batch, sizes.tokens + kNewTokens, sizes.heads,
+                                  sizes.width / sizes.heads);
   }
   if (settings.bf16) model = cast(model, DType::bf16);
-  const Tensor prompt = random_ids(kDecode, rngs);
+  const Tensor prompt = random_ids(sizes, rngs);
 
   const auto prefill = jit(start_from);
   const auto next_token = jit(extend);

@@ -40,7 +40,7 @@ Decoder make_decoder(const TransformerSizes& sizes, const Settings& settings, co
                 .norm = {width},
                 .scan_blocks = settings.scan,
                 .remat_blocks = settings.remat};
-  for (int64_t layer = 0; layer < settings.layers.value_or(sizes.layers); ++layer) {
+  for (int64_t layer = 0; layer < sizes.layers; ++layer) {
     model.blocks.push_back({
         .attention_norm = {width},
         .attention = {.query_key_value = {width, 3 * width, rngs},

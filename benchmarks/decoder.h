@@ -49,7 +49,7 @@ struct Decoder {
   weft::Tensor run_blocks(weft::Tensor x, const weft::Tensor& memory = {}) const;
 };
 
-/// With neither cross-attention nor caches. `settings` may change its depth and how its blocks are applied.
+/// With neither cross-attention nor caches. `settings` says how its blocks are applied.
 Decoder make_decoder(const TransformerSizes& sizes, const Settings& settings, const weft::Rngs& rngs);
 
 }  // namespace bench

@@ -55,10 +55,12 @@ support::Figures train_decoder(const TransformerSizes& sizes, const Settings& se
 
 }  // namespace
 
-support::Figures run_deep(const Settings& settings) { return train_decoder(kDeep, settings); }
+support::Figures run_deep(const Settings& settings) {
+  return train_decoder(resized(kDeep, settings), settings);
+}
 
 support::Figures run_gpt(const Settings& settings) {
-  return train_decoder(settings.large ? kLargeGpt : kGpt, settings);
+  return train_decoder(resized(settings.large ? kLargeGpt : kGpt, settings), settings);
 }
 
 }  // namespace bench

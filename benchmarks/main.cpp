@@ -32,30 +32,31 @@ struct Workload {
 constexpr std::array kWorkloads{
     Workload{"mlp", "Trains 97 parameters with SGD: the cost of a call", "--steps", 10'000, run_mlp},
     Workload{"deep", "Trains a decoder of 48 narrow layers: the cost of each kernel and each parameter",
-             "--steps --layers --scan --remat --sharded", 1'000, run_deep},
+             "--steps --layers --width --heads --batch --tokens --scan --remat --sharded", 1'000, run_deep},
     Workload{"gpt",
              "Trains a decoder of 10.8 million parameters on 8 x 256 tokens; large, GPT-2 small on 8 x 1024",
-             "--steps --layers --scan --remat --large --bf16 --sharded", 8, run_gpt},
+             "--steps --layers --width --heads --batch --tokens --scan --remat --large --bf16 --sharded", 8,
+             run_gpt},
     Workload{"bert", "Trains BERT-base to classify 8 x 128 tokens; large, 64 x 128",
-             "--steps --layers --large --bf16 --sharded", 4, run_bert},
+             "--steps --layers --width --heads --batch --tokens --large --bf16 --sharded", 4, run_bert},
     Workload{"bert_soap", "Trains BERT-base with SOAP on 5 x 8 tokens; large, 64 x 128",
-             "--steps --layers --large --compile-only", 5, run_bert_soap},
+             "--steps --layers --width --heads --batch --tokens --large --compile-only", 5, run_bert_soap},
     Workload{
         "unet",
         "Trains a UNet of base width 32 on 4 images of 128 x 128; large, of width 64 on 2 of 1000 x 1000",
-        "--steps --side --large --bf16", 8, run_unet},
+        "--steps --batch --side --large --bf16", 8, run_unet},
     Workload{"unet_memory",
              "Plans a step of a UNet of base width 64 on 2 images of 1000 x 1000, then runs it: the planned "
              "peak, and how far resident memory rose from before the model was made",
              "--side --compile-only", 0, run_unet_memory},
     Workload{"varlen",
              "Trains the embedding of Whisper-tiny's decoder at 16 new lengths, then at the same again",
-             "--layers", 0, run_varlen},
+             "--layers --width --heads --batch", 0, run_varlen},
     Workload{"shapes",
              "Trains a small decoder on 2,000 shapes, one a step: resident memory after each quarter",
              "--steps --layers", 2'000, run_shapes},
     Workload{"decode", "Generates 64 tokens after a prompt of 16, with GPT-2 small and a key/value cache",
-             "--layers --bf16", 0, run_decode},
+             "--layers --width --heads --batch --bf16", 0, run_decode},
     Workload{"closure", "Multiplies a vector by a captured bf16 matrix: compile time and peak memory",
              "--steps --dim --weights", 5, run_closure},
     Workload{"chain", "Compiles a long chain of mixed ops and its gradient: time per op and per stage",
@@ -100,6 +101,8 @@ Settings settings_for(const Workload& workload, const Request& request) {
 
   for (const auto& [flag, is_given] :
        {std::pair("--steps", request.steps.has_value()), std::pair("--layers", settings.layers.has_value()),
+        std::pair("--width", settings.width.has_value()), std::pair("--heads", settings.heads.has_value()),
+        std::pair("--tokens", settings.tokens.has_value()), std::pair("--batch", settings.batch.has_value()),
         std::pair("--scan", settings.scan), std::pair("--remat", settings.remat),
         std::pair("--dim", settings.dim.has_value()), std::pair("--weights", settings.pass_weight),
         std::pair("--ops", settings.ops.has_value()), std::pair("--large", settings.large),
@@ -165,6 +168,10 @@ int main(int argc, char** argv) {
                 "Steps after the first; for shapes, in all (default: the workload's)");
   flags.real("--seconds", settings.budget.seconds, "Time limit on steps that repeat one batch");
   flags.integer("--layers", settings.layers, "Depth of a transformer (default: the workload's)");
+  flags.integer("--width", settings.width, "Width of a transformer (default: the workload's)");
+  flags.integer("--heads", settings.heads, "Attention heads (default: the workload's)");
+  flags.integer("--tokens", settings.tokens, "Length of a sequence (default: the workload's)");
+  flags.integer("--batch", settings.batch, "Sequences or images in a batch (default: the workload's)");
   flags.toggle("--scan", settings.scan, "Loop over the blocks with scan instead of unrolling them");
   flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
   flags.toggle("--sharded", settings.sharded, "Share out the optimizer's state among the ranks");

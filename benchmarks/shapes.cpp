@@ -13,7 +13,7 @@ constexpr int64_t kQuarters = 4;
 support::Figures run_shapes(const Settings& settings) {
   const int64_t shapes = settings.budget.steps;
   if (shapes < kQuarters) fail("got --steps ", shapes, ", but shapes needs ", kQuarters, " or more");
-  TransformerSizes sizes{.layers = 2,
+  TransformerSizes sizes{.layers = settings.layers.value_or(2),
                          .width = 32,
                          .heads = 4,
                          .hidden = 128,

@@ -2,6 +2,8 @@
 
 #include <weft/weft.h>
 
+#include <algorithm>
+
 #include "training.h"
 #include "workloads.h"
 
@@ -18,6 +20,23 @@ struct TransformerSizes {
   int64_t batch;
   int64_t tokens;
 };
+
+/// `sizes`, but for those that `settings` replaces. The hidden layers grow with the width.
+inline TransformerSizes resized(const TransformerSizes& sizes, const Settings& settings) {
+  const int64_t width = settings.width.value_or(sizes.width);
+  const int64_t heads = settings.heads.value_or(sizes.heads);
+  const int64_t tokens = settings.tokens.value_or(sizes.tokens);
+  if (width % heads != 0)
+    weft::fail("cannot divide a width of ", width, " among ", heads, " heads; give --heads that divides it");
+  return {.layers = settings.layers.value_or(sizes.layers),
+          .width = width,
+          .heads = heads,
+          .hidden = sizes.hidden / sizes.width * width,
+          .vocabulary = sizes.vocabulary,
+          .positions = std::max(sizes.positions, tokens),
+          .batch = settings.batch.value_or(sizes.batch),
+          .tokens = tokens};
+}
 
 struct FeedForward {
   weft::nn::Linear up;

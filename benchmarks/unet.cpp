@@ -32,13 +32,16 @@ struct Training {
   Tensor masks;
 };
 
-Training large_training(const Settings& settings) { return {64, 2, settings.side.value_or(1000), Rngs(0)}; }
+Training large_training(const Settings& settings) {
+  return {64, settings.batch.value_or(2), settings.side.value_or(1000), Rngs(0)};
+}
 
 }  // namespace
 
 support::Figures run_unet(const Settings& settings) {
   auto [model, optimizer, images, masks] =
-      settings.large ? large_training(settings) : Training(32, 4, settings.side.value_or(128), Rngs(0));
+      settings.large ? large_training(settings)
+                     : Training(32, settings.batch.value_or(4), settings.side.value_or(128), Rngs(0));
   return support::Figures{{"side", images.shape(1)}} +
          time_training(settings.budget, model, std::move(optimizer), images, masks);
 }

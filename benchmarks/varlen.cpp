@@ -20,10 +20,10 @@ constexpr int64_t kLengthStep = 2;
 constexpr int64_t kEncoderFrames = 150;
 
 /// Whisper's decoder: exact GELU, and cross-attention in each block.
-Decoder make_whisper_decoder(const Settings& settings, const Rngs& rngs) {
-  Decoder model = make_decoder(kVarlen, settings, rngs);
+Decoder make_whisper_decoder(const TransformerSizes& sizes, const Settings& settings, const Rngs& rngs) {
+  Decoder model = make_decoder(sizes, settings, rngs);
   for (DecoderBlock& block : model.blocks) {
-    block.cross = CrossAttention{.norm = {kVarlen.width}, .attention = {kVarlen.width, kVarlen.heads, rngs}};
+    block.cross = CrossAttention{.norm = {sizes.width}, .attention = {sizes.width, sizes.heads, rngs}};
     block.feed_forward.activation = gelu;
   }
   return model;
@@ -34,14 +34,15 @@ double total(const std::vector<double>& seconds) { return std::reduce(seconds.be
 }  // namespace
 
 support::Figures run_varlen(const Settings& settings) {
+  const TransformerSizes sizes = resized(kVarlen, settings);
   const Rngs rngs(0);
-  Decoder model = make_whisper_decoder(settings, rngs);
+  Decoder model = make_whisper_decoder(sizes, settings, rngs);
   const Filter embedding = path("tokens.weight");
   Optimizer optimizer(model, transformer_adamw(), embedding);
-  const Tensor memory = random::normal(rngs(), {kVarlen.batch, kEncoderFrames, kVarlen.width});
+  const Tensor memory = random::normal(rngs(), {sizes.batch, kEncoderFrames, sizes.width});
   std::vector<std::array<Tensor, 2>> batches;  // ids and targets
-  for (TransformerSizes sizes = kVarlen; std::ssize(batches) < kLengths; sizes.tokens += kLengthStep) {
-    batches.push_back({random_ids(sizes, rngs), random_ids(sizes, rngs)});
+  for (TransformerSizes next = sizes; std::ssize(batches) < kLengths; next.tokens += kLengthStep) {
+    batches.push_back({random_ids(next, rngs), random_ids(next, rngs)});
   }
 
   const auto step = jit(TrainingStep{.trained = embedding}, {.on_retrace = OnRetrace::allow});

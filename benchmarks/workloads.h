@@ -15,8 +15,13 @@ struct Settings {
   Budget budget{.steps = 0, .seconds = 60};
   /// Whether to take the model and batch that fill a GPU.
   bool large = false;
-  /// Replaces a transformer's depth.
+  /// Each replaces one of a transformer's sizes.
   std::optional<int64_t> layers;
+  std::optional<int64_t> width;
+  std::optional<int64_t> heads;
+  std::optional<int64_t> tokens;
+  /// Replaces the size of a transformer's or a UNet's batch.
+  std::optional<int64_t> batch;
   /// Whether a decoder loops over its blocks with `scan`, and recomputes each with `remat`.
   bool scan = false;
   bool remat = false;
