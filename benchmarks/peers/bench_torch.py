@@ -2,38 +2,31 @@
 
 import argparse
 import importlib
-import json
 import math
 import os
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
-from statistics import median
-from time import perf_counter
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+import harness
 import workloads as w
-from torch_models import Bert, Decoder, UNet
+from harness import Record, Step
+from torch_models import Bert, Decoder, Mlp, UNet
 from torch_soap import Soap
 
-Record = dict[str, object]
+Batch = tuple[Tensor, ...]
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.make_parser(__doc__)
     add = parser.add_argument
-    add("workload", choices=list(w.SMALL))
     add("--mode", choices=["eager", "compile"], required=True)
     add("--device", type=torch.device, default="cpu")
     add("--precision", choices=["f32", "tf32"], default="f32", help="of a GPU's products and convolutions")
-    add("--large", action="store_true", help="take the model and batch that fill a GPU")
-    add("--threads", type=int, default=2, help="threads, and cores to pin them to")
-    add("--steps", type=int, help="steps after the first")
-    add("--seconds", type=float, default=60, help="time limit on those steps")
-    add("--layers", type=int, help="depth of a transformer")
     add(
         "--wait",
         action="store_true",
@@ -42,44 +35,59 @@ def parse_arguments() -> argparse.Namespace:
     add("--ranks", type=int, default=1, help="processes on this host, under DistributedDataParallel on gloo")
     add("--rank", type=int, default=0, help="which of them this is; only rank 0 prints")
     add("--meet-at", help="a new file, by which they find each other")
-    args = parser.parse_args()
-    if args.ranks > 1 and (not args.meet_at or args.mode != "eager"):
-        parser.error("got --ranks, which needs --meet-at and --mode eager")
+    args = harness.parse_arguments(parser)
+    if args.ranks > 1:
+        if not args.meet_at or args.mode != "eager":
+            parser.error("got --ranks, which needs --meet-at and --mode eager")
+        args.seconds = math.inf  # ranks must stop together
     if args.precision == "tf32" and args.device.type != "cuda":
         parser.error("got --precision tf32, but only a GPU has it; add --device cuda")
-    args.sizes = (w.LARGE if args.large else w.SMALL)[args.workload]
-    if args.layers:
-        if not isinstance(args.sizes, w.Transformer):
-            parser.error(f"got --layers, but {args.workload} has no use for it")
-        args.sizes = replace(args.sizes, layers=args.layers)
+    if args.workload in RUNNERS and (args.device.type != "cpu" or args.ranks > 1):
+        parser.error(f"{args.workload} runs on the CPU, on one rank")
     return args
 
 
-def model_and_batch(workload: str, sizes: w.Sizes) -> tuple[nn.Module, tuple[Tensor, ...]]:
+def size(model: nn.Module) -> Record:
+    return {"params": sum(p.numel() for p in model.parameters())}
+
+
+def random_ids(sizes: w.Transformer, extra_tokens: int = 0) -> Tensor:
+    return torch.randint(sizes.vocab, (sizes.batch, sizes.tokens + extra_tokens))
+
+
+def model_and_batch(workload: str, sizes: w.Sizes | None) -> tuple[nn.Module, Batch]:
+    if sizes is None:
+        x = torch.rand(w.MLP_BATCH, 1)
+        return Mlp(), (x, x * x)
     if isinstance(sizes, w.Images):
         images = torch.randn(sizes.batch, sizes.side, sizes.side, 1).permute(0, 3, 1, 2)
-        return UNet(sizes.base).to(memory_format=torch.channels_last), (images, (images > 0).float())
-    ids, targets = (torch.randint(sizes.vocab, (sizes.batch, sizes.tokens)) for _ in range(2))
-    if workload == "gpt":
+        return UNet(sizes).to(memory_format=torch.channels_last), (images, (images > 0).float())
+    ids, targets = random_ids(sizes), random_ids(sizes)
+    if workload in ("deep", "gpt"):
         return Decoder(sizes), (ids, targets)
     return Bert(sizes), (ids, torch.zeros_like(ids), torch.arange(sizes.batch) % 2)
 
 
 def make_optimizer(args: argparse.Namespace, model: nn.Module) -> torch.optim.Optimizer:
+    trained = [p for p in model.parameters() if p.requires_grad]
+    if args.workload == "mlp":
+        return torch.optim.SGD(trained, w.SGD_LR)  # at this size, faster than the fused one
     if args.workload == "bert_soap":
-        return Soap(model.parameters(), args.mode == "compile")
+        return Soap(trained, args.mode == "compile")
     decay = 0 if args.workload == "unet" else w.WEIGHT_DECAY
-    return torch.optim.AdamW(model.parameters(), w.LR, (w.B1, w.B2), w.EPS, decay, fused=True)
+    return torch.optim.AdamW(trained, w.LR, (w.B1, w.B2), w.EPS, decay, fused=True)
 
 
 def training_step(
-    args: argparse.Namespace, model: nn.Module, optimizer: torch.optim.Optimizer, batch: tuple[Tensor, ...]
-) -> Callable[[], float]:
-    forward = torch.compile(model, fullgraph=True, dynamic=False) if args.mode == "compile" else model
+    args: argparse.Namespace, model: nn.Module, optimizer: torch.optim.Optimizer
+) -> Callable[[Batch], float]:
+    forward = model
+    if args.mode == "compile":
+        forward = torch.compile(model, fullgraph=True, dynamic=args.workload == "varlen")
     if args.ranks > 1:
         forward = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
 
-    def step() -> float:
+    def step(batch: Batch) -> float:
         loss = forward(*batch)
         loss.backward()
         optimizer.step()
@@ -94,67 +102,74 @@ def pause() -> None:
     sys.stdin.read()
 
 
-def time_steps(args: argparse.Namespace, step: Callable[[], float]) -> Record:
-    seconds: list[float] = []
-    losses: list[float] = []
-
-    def take_step() -> None:
-        start = perf_counter()
-        losses.append(step())
-        seconds.append(perf_counter() - start)
-
-    is_soap = args.workload == "bert_soap"
-    take_step()
-    if args.wait and args.mode == "compile":
-        if is_soap:
-            take_step()  # the first that runs the compiled update
-        torch.cuda.empty_cache()
-        pause()
-        take_step()  # takes back that memory
-    skipped = len(seconds)
-    last = skipped + (args.steps or w.STEPS[args.workload])
-    deadline = perf_counter() + args.seconds if args.ranks == 1 else math.inf  # ranks must stop together
-    while len(seconds) == skipped or (len(seconds) < last and perf_counter() < deadline):
-        take_step()
-
-    by_step = {i: 1e3 * time for i, time in enumerate(seconds) if i >= skipped}
-    ms = sorted(by_step.values())
-    record: Record = {
-        "first_step_s": seconds[0],
-        "steps": len(ms),
-        "step_ms_min": ms[0],
-        "step_ms_median": median(ms),
-        "step_ms_p99": ms[math.ceil(0.99 * len(ms)) - 1],
-        "step_ms_max": ms[-1],
-        "loss_first": losses[0],
-        "loss_last": losses[-1],
-    }
-    if is_soap:
-        for name, refreshes in [("plain_step_ms", False), ("refresh_step_ms", True)]:
-            times = [time for i, time in by_step.items() if (i % w.SOAP_FREQUENCY == 0) == refreshes]
-            record[name] = median(times) if times else None
-    return record
-
-
-def measure(args: argparse.Namespace) -> Record:
+def train(args: argparse.Namespace) -> Record:
     # Only while building: a default device slows every eager op.
     with args.device:
         model, batch = model_and_batch(args.workload, args.sizes)
     optimizer = make_optimizer(args, model)
-    step = training_step(args, model, optimizer, batch)
+    step = partial(training_step(args, model, optimizer), batch)
     on_gpu = args.device.type == "cuda"
     if on_gpu:
         torch.cuda.synchronize(args.device)
 
-    record: Record = {"params": sum(p.numel() for p in model.parameters())} | time_steps(args, step)
+    def settle(take_step: Step) -> None:
+        if args.workload == "bert_soap":
+            take_step()  # the first that runs the compiled update
+        if args.wait:
+            torch.cuda.empty_cache()
+            pause()
+            take_step()  # takes back that memory
+
+    record = size(model) | harness.time_training(args, step, settle if args.mode == "compile" else None)
     if args.workload != "bert_soap":
         slots = (slot for state in optimizer.state.values() for slot in state.values())
         record["optimizer_mb"] = sum(slot.nbytes for slot in slots) / 2**20
-    if args.mode == "compile":
-        record["compile_s"] = torch._dynamo.utils.calculate_time_spent()["total_wall_time"]
     if on_gpu:
         record["peak_device_mb"] = torch.cuda.max_memory_allocated(args.device) >> 20
     return record
+
+
+def varlen(args: argparse.Namespace) -> Record:
+    sizes = args.sizes
+    model = Decoder(sizes, cross=True).requires_grad_(False)
+    model.tokens.requires_grad_(True)
+    memory = torch.randn(sizes.batch, w.ENCODER_FRAMES, sizes.width)
+    step = training_step(args, model, make_optimizer(args, model))
+    batches = [(random_ids(sizes, n), random_ids(sizes, n), memory) for n in w.VARLEN_EXTRA_TOKENS]
+    return size(model) | harness.time_varlen([partial(step, batch) for batch in batches])
+
+
+def decode(args: argparse.Namespace) -> Record:
+    sizes = args.sizes
+    dtype = torch.bfloat16 if args.bf16 else torch.float32
+    with torch.inference_mode():
+        model = Decoder(sizes).to(dtype).eval()
+        shape = (sizes.batch, sizes.heads, sizes.tokens + w.NEW_TOKENS, sizes.width // sizes.heads)
+        caches = [(torch.zeros(shape, dtype=dtype), torch.zeros(shape, dtype=dtype)) for _ in model.blocks]
+        prompt = random_ids(sizes)
+        extend = model.extend
+        if args.mode == "compile":
+            extend = torch.compile(extend, fullgraph=True, dynamic=False)
+        cursor: list[Tensor] = []  # the last token and its position
+
+        def prefill() -> None:
+            cursor[:] = model.extend(prompt, torch.arange(sizes.tokens), caches)
+
+        def next_token() -> None:
+            cursor[:] = extend(*cursor, caches)
+
+        return size(model) | harness.time_decode(prefill, next_token)
+
+
+def ceilings(args: argparse.Namespace) -> Record:
+    a, b, out = torch.randn(3, w.GEMM_SIDE, w.GEMM_SIDE)
+    source, target = torch.ones(2, w.STREAM_FLOATS)
+    blas = partial(torch.mm, a, b, out=out)
+    onednn = partial(torch._C._nn.mkldnn_linear, a.to_mkldnn(), b.to_mkldnn())
+    return harness.ceiling_figures([blas, onednn], partial(target.copy_, source), source.sum)
+
+
+RUNNERS = {"varlen": varlen, "decode": decode, "ceilings": ceilings}  # the rest just train
 
 
 def main() -> None:
@@ -162,7 +177,7 @@ def main() -> None:
     if args.wait and args.mode == "eager":
         importlib.import_module("torch._dynamo")  # which optimizers need, and takes as long as torch
         pause()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[args.rank * args.threads :][: args.threads])
+    harness.pin_to_cores(args.rank * args.threads, args.threads)
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(args.rank)
@@ -173,14 +188,11 @@ def main() -> None:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = args.precision == "tf32"
 
     record: Record = {
-        "workload": args.workload,
         "peer": "torch",
         "mode": args.mode,
         "version": torch.__version__,
         "device": str(args.device),
-        "precision": args.precision,
-        "size": "large" if args.large else "small",
-        "threads": args.threads,
+        "precision": "bf16" if args.bf16 else args.precision,
         "ranks": args.ranks,
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
@@ -188,9 +200,11 @@ def main() -> None:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = tempfile.tempdir = cache
         if args.mode == "compile":
             torch._dynamo.config.recompile_limit = 64  # SOAP's update compiles once per shape
-        record |= measure(args)
+        record |= RUNNERS.get(args.workload, train)(args)
+        if args.mode == "compile":
+            record["compile_s"] = torch._dynamo.utils.calculate_time_spent()["total_wall_time"]
         if args.rank == 0:
-            print(json.dumps(record), flush=True)
+            harness.print_record(args, record)
     if args.ranks > 1:
         torch.distributed.destroy_process_group()
 
