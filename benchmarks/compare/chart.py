@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from catalogue import TITLES
-from summary import Table
+from summary import Row, Table
 
 COLOURS = {"eager": "#e69f00", "compile": "#cc79a7", "jax": "#0072b2"}  # apart for the colour-blind too
-LABEL_WIDTH, PLOT_WIDTH, MARGIN = 400, 440, 30
+CAPTION = "Median and range; Weft is ahead above 1x"
+# The plots start at x = 0, and the labels lie to the left of it.
+PLOT_WIDTH, MARGIN, LETTER_WIDTH = 440, 30, 6.5
 LEGEND_HEIGHT, HEADING_HEIGHT, ROW_HEIGHT, AXIS_HEIGHT = 36, 28, 26, 30
 PEER_PITCH = 7
 
@@ -25,6 +27,11 @@ def dot(x: float, y: float, peer: str) -> str:
     return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3.5" fill="{COLOURS[peer]}"/>'
 
 
+def label(row: Row) -> str:
+    failed = [f"{TITLES[program]} failed" for program in sorted(row.failed)]
+    return ", ".join(filter(None, [row.title, row.note, *failed]))
+
+
 def ticks_around(low: float, high: float) -> list[float]:
     """Round numbers, from the last at or below `low` to the first at or above `high`."""
     multiples = [1] if high / low > 300 else [1, 2, 5]
@@ -39,9 +46,9 @@ def panel(table: Table, top: float) -> Iterator[str]:
     ticks = ticks_around(min([1, *ends]), max([2, *ends]))
 
     def x_of(ratio: float) -> float:
-        return LABEL_WIDTH + PLOT_WIDTH * math.log(ratio / ticks[0]) / math.log(ticks[-1] / ticks[0])
+        return PLOT_WIDTH * math.log(ratio / ticks[0]) / math.log(ticks[-1] / ticks[0])
 
-    yield text(LABEL_WIDTH, top + 18, f"{table.title}: the peer's over Weft's", 'font-weight="bold"')
+    yield text(0, top + 18, f"{table.title}: the peer's over Weft's", 'font-weight="bold"')
     top += HEADING_HEIGHT
     bottom = top + ROW_HEIGHT * len(table.rows)
     for tick in ticks:
@@ -49,10 +56,8 @@ def panel(table: Table, top: float) -> Iterator[str]:
         yield text(x_of(tick), bottom + 16, f"{tick:,g}x", 'text-anchor="middle"')
     for index, row in enumerate(table.rows):
         middle = top + ROW_HEIGHT * (index + 0.5)
-        failed = [f"{TITLES[program]} failed" for program in sorted(row.failed)]
-        label = ", ".join(filter(None, [row.title, row.note, *failed]))
-        yield text(LABEL_WIDTH - 12, middle + 4, label, 'text-anchor="end"')
-        yield line(LABEL_WIDTH, middle + ROW_HEIGHT / 2, x_of(ticks[-1]), middle + ROW_HEIGHT / 2, "#eee")
+        yield text(-12, middle + 4, label(row), 'text-anchor="end"')
+        yield line(0, middle + ROW_HEIGHT / 2, x_of(ticks[-1]), middle + ROW_HEIGHT / 2, "#eee")
         for peer, ratio in row.ratios.items():
             y = middle + PEER_PITCH * (list(COLOURS).index(peer) - 1)
             yield line(x_of(ratio.low), y, x_of(ratio.high), y, COLOURS[peer])
@@ -61,18 +66,21 @@ def panel(table: Table, top: float) -> Iterator[str]:
 
 def svg(tables: Sequence[Table]) -> str:
     shapes = [
-        text(LABEL_WIDTH - 12, 24, "Median and range; Weft is ahead to the right of 1x", 'text-anchor="end"')
+        text(-12, 24, CAPTION, 'text-anchor="end"')
     ]
     for index, peer in enumerate(COLOURS):
-        x = LABEL_WIDTH + 4 + index * PLOT_WIDTH / len(COLOURS)
+        x = 4 + index * PLOT_WIDTH / len(COLOURS)
         shapes += [dot(x, 20, peer), text(x + 10, 24, TITLES[peer])]
     height = LEGEND_HEIGHT
     for table in tables:
         shapes += panel(table, height)
         height += HEADING_HEIGHT + ROW_HEIGHT * len(table.rows) + AXIS_HEIGHT
-    width = LABEL_WIDTH + PLOT_WIDTH + MARGIN
+    labels = [CAPTION, *(label(row) for table in tables for row in table.rows)]
+    left = MARGIN + round(LETTER_WIDTH * max(map(len, labels)))
+    width = left + PLOT_WIDTH + MARGIN
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">'
+        f'viewBox="{-left} 0 {width} {height}" font-family="sans-serif" font-size="12">'
     )
-    return "\n".join([head, '<rect width="100%" height="100%" fill="#fff"/>', *shapes, "</svg>\n"])
+    background = f'<rect x="{-left}" width="{width}" height="{height}" fill="#fff"/>'
+    return "\n".join([head, background, *shapes, "</svg>\n"])

@@ -124,6 +124,7 @@ def decode(args: Namespace) -> Record:
     dtype = jnp.bfloat16 if args.bf16 else jnp.float32
     model = Decoder(sizes, nnx.Rngs(0))
     nnx.update(model, jax.tree.map(lambda weight: weight.astype(dtype), nnx.state(model)))
+    model.tokens.dtype = model.positions.dtype = dtype  # of their results; other layers follow their inputs
     graph, state = nnx.split(model)
     weights, tree = jax.tree.flatten(state)
 
@@ -169,6 +170,7 @@ def main() -> None:
     harness.pin_to_cores(0, args.threads)  # XLA starts a thread for each core
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update("jax_traceback_filtering", "off")  # so that an error is the last line printed
     record: Record = {
         "peer": "jax",
         "mode": "jit",
