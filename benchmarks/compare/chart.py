@@ -65,9 +65,7 @@ def panel(table: Table, top: float) -> Iterator[str]:
 
 
 def svg(tables: Sequence[Table]) -> str:
-    shapes = [
-        text(-12, 24, CAPTION, 'text-anchor="end"')
-    ]
+    shapes = [text(-12, 24, CAPTION, 'text-anchor="end"')]
     for index, peer in enumerate(COLOURS):
         x = 4 + index * PLOT_WIDTH / len(COLOURS)
         shapes += [dot(x, 20, peer), text(x + 10, 24, TITLES[peer])]
