@@ -19,10 +19,17 @@ shift
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 options=(-n "$ranks" --oversubscribe --bind-to none --mca pml ob1 --mca btl self,sm)
 
+# mpirun takes an argument ":" as the start of another program. So each gets a prefix, which the rank removes.
+# shellcheck disable=SC2016 # expanded by the rank's shell
+program=(bash -c 'exec "${@#+}"' launch_ranks.sh "${@/#/+}")
+
 # Interrupted, mpirun kills its ranks within a second. So it runs in a session of its own, away from the
 # terminal's signals, and these are passed straight to the ranks, which may want to save their work. If this
 # script is killed, so is the job.
-setsid env --default-signal=INT setpriv --pdeathsig TERM "${MPIRUN:-mpirun}" "${options[@]}" "$@" <&0 &
+(
+  trap - INT # which a command in the background would ignore
+  exec setsid setpriv --pdeathsig TERM "${MPIRUN:-mpirun}" "${options[@]}" "${program[@]}"
+) <&0 &
 launcher=$!
 
 pass_on() {
@@ -34,9 +41,6 @@ pass_on() {
 trap 'pass_on INT' INT
 trap 'pass_on TERM' TERM
 
-# A signal ends a wait early, and leaves `ended` unset.
-while :; do
-  status=0
-  wait -p ended "$launcher" || status=$?
-  if [[ -v ended ]] || ! kill -0 "$launcher" 2>/dev/null; then exit "$status"; fi
-done
+# A signal ends a wait early.
+while kill -0 "$launcher" 2>/dev/null; do wait "$launcher" || true; done
+wait "$launcher"

@@ -61,9 +61,14 @@ int share_of(int rank, const std::vector<cpu_set_t>& by_rank) {
 }  // namespace
 
 void share_cores(MPI_Comm host, const JobPosition& position) {
-  lift_default_binding(processors_by_rank(host, position.local_size));
-  const int share = share_of(position.local_rank, processors_by_rank(host, position.local_size));
-  if (!is_thread_count_chosen()) backend_of(Device::cpu()).set_thread_count(share);
+  const std::vector<cpu_set_t> at_launch = processors_by_rank(host, position.local_size);
+  lift_default_binding(at_launch);
+  int share = share_of(position.local_rank, processors_by_rank(host, position.local_size));
+  if (is_thread_count_chosen()) return;
+  // A default below the count of processors is a container's quota of CPU time, which the ranks share too.
+  if (thread_count() < CPU_COUNT(&at_launch[position.local_rank]))
+    share = std::clamp(thread_count() / position.local_size, 1, share);
+  backend_of(Device::cpu()).set_thread_count(share);
 }
 
 }  // namespace weft::detail::mpi

@@ -126,6 +126,11 @@ TEST_F(Job, PassesAnInterruptToEveryRankAndLetsThemFinish) {
   EXPECT_THAT(job.out, AllOf(HasSubstr("rank 0 saved"), HasSubstr("rank 1 saved")));
 }
 
+TEST_F(Job, GivesItsRanksTheirArgumentsAsTheyAre) {
+  const Finished job = launch(on(1) + " printf '[%s]' : '' '+a b' --out", [] { return 0; });
+  EXPECT_THAT(job.out, HasSubstr("[:][][+a b][--out]")) << job.err;
+}
+
 int processor_count() {
   cpu_set_t processors;
   sched_getaffinity(0, sizeof processors, &processors);
@@ -138,10 +143,12 @@ int print_threads() {
 }
 
 TEST_F(Job, DividesTheCoresBetweenItsRanks) {
-  const int processors = processor_count();
+  // Under a quota of CPU time, even one process has fewer threads than processors.
+  const std::string alone = launch(on(1), print_threads).out;
+  const int threads = std::stoi(alone.substr(alone.rfind('\n', alone.find(" threads on ")) + 1));
   EXPECT_THAT(
       launch(on(2), print_threads).out,
-      HasSubstr(detail::concat(std::max(processors / 2, 1), " threads on ", processors, " processors")));
+      HasSubstr(detail::concat(std::max(threads / 2, 1), " threads on ", processor_count(), " processors")));
 }
 
 TEST_F(Job, KeepsAChosenThreadCountAndLiftsOnlyABindingThatWasNotChosen) {
