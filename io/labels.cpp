@@ -61,8 +61,21 @@ std::string list_of(std::span<const std::string> classes) {
   return concat(join(listed), classes.size() > kMostListed ? ", ..." : "");
 }
 
+/// Among words, "NA" or "None" may be a class. Among numbers, it is how R or Python writes a gap.
+void check_gaps_in_numbers(const std::vector<std::string>& labels, const io::Table& table) {
+  const auto is_gap = [](const std::string& label) {
+    const std::string word = lower_case(label);
+    return word == "na" || word == "n/a" || word == "<na>" || word == "none";
+  };
+  const auto is_number_or_gap = [&](const std::string& label) { return number_in(label) || is_gap(label); };
+  const auto gap = std::ranges::find_if(labels, is_gap);
+  if (gap == labels.end() || !std::ranges::all_of(labels, is_number_or_gap)) return;
+  fail(table.where(gap - labels.begin()), " has no label, only ", excerpt(*gap),
+       "; give it one or remove it");
+}
+
 void check_label(const std::string& label, const io::Table& table, int64_t row) {
-  constexpr std::array<std::string_view, 4> kMissing{"", "nan", "#n/a", "null"};
+  constexpr std::array<std::string_view, 5> kMissing{"", "nan", "#n/a", "null", "[]"};
   if (std::ranges::find(kMissing, lower_case(label)) != kMissing.end()) {
     fail(table.where(row), " has no label", label.empty() ? "" : ", only " + excerpt(label),
          "; give it one or remove it");
@@ -121,7 +134,10 @@ void number_labels(const io::Table& table, int64_t column, io::LabelledText& tex
     labels.push_back(spelling_of(table.at(row, column)));
     check_label(labels.back(), table, row);
   }
-  if (text.classes.empty()) text.classes = find_classes(labels, table, text.notes);
+  if (text.classes.empty()) {
+    check_gaps_in_numbers(labels, table);
+    text.classes = find_classes(labels, table, text.notes);
+  }
 
   std::map<std::string, int32_t> numbers;
   for (const std::string& name : text.classes) {

@@ -89,10 +89,16 @@ TEST_F(ReadLabelledText, AsksWhichColumnsAreMeant) {
 TEST_F(ReadLabelledText, NamesTheLineOfABadRow) {
   EXPECT_ERROR(read("text,label\na,1\nb,\n"), "line 3 has no label");
   EXPECT_ERROR(read("text,label\na,1\nb,NaN\n"), "line 3 has no label");
+  EXPECT_ERROR(read(R"({"text": "a", "label": []})"), "line 1 has no label");
   EXPECT_ERROR(read("text,label\na,1\n,0\n"), "line 3 has no text in column \"text\"");
   EXPECT_ERROR(read("text,label\na,1\nb,0.4\n"), "line 3", "a score");
   EXPECT_ERROR(read("text,label\na,pos\nb,POS.\n"), "line 3", "\"POS.\"", "line 2", "\"pos\"");
   EXPECT_ERROR(read(R"({"text": "a", "label": [1, 2]})"), "line 1", "a list of labels");
+}
+
+TEST_F(ReadLabelledText, TakesNaForAGapAmongNumbersAndForAClassAmongWords) {
+  EXPECT_ERROR(read("text,label\na,0\nb,NA\nc,1\n"), "line 3 has no label", "\"NA\"");
+  EXPECT_THAT(read("text,label\na,EU\nb,NA\n").classes, ElementsAre("EU", "NA"));
 }
 
 TEST_F(ReadLabelledText, ReadsTextsThatHaveNoLabels) {
