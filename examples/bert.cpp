@@ -163,6 +163,10 @@ Classifier load_trained(const std::string& name) {
   LoadReport report;
   BertClassifier model = BertClassifier::from_pretrained(name, {.report = &report});
   if (!report.missing.empty()) fail("'", name, "' has not learned to classify; add --train FILE");
+  // A softmax over one output is always 1.
+  if (model.labels().size() < 2) {
+    fail("'", name, "' gives one score and no classes; choose a classifier, or add --train FILE");
+  }
   return {std::move(model), io::Tokenizer::from_pretrained(name)};
 }
 
@@ -170,6 +174,9 @@ support::Figures run(support::Example& example, const Config& config) {
   const std::string folder = example.output_folder() + "/model";
   if (!config.train && !config.eval && config.predict.empty()) {
     fail("give --train FILE to fine-tune, or --eval FILE or --predict TEXT to use the result");
+  }
+  if (config.predict.empty() && !config.pair.empty()) {
+    fail("--pair goes with --predict; for pairs in a file, give --pair-column");
   }
   if (!config.train) support::require_one_process("classifying without --train");
   if (!config.train && !config.model && !std::filesystem::exists(folder + "/model.safetensors")) {

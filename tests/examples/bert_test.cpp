@@ -13,6 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using ::testing::AllOf;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
 using ::testing::StartsWith;
@@ -165,10 +166,34 @@ TEST_F(BertExample, FindsMistakesBeforeTraining) {
   EXPECT_THAT(bert(""), failed_with(1, "--train FILE"));
   EXPECT_THAT(bert("--predict w1"), failed_with(1, "no model in 'out/bert/model'"));
   EXPECT_THAT(train("--eval other.tsv"), failed_with(1, "other.tsv", "line 2", "\"maybe\""));
+  EXPECT_THAT(train("--pair w1"), failed_with(1, "--pair goes with --predict"));
   EXPECT_THAT(bert("--train same.csv"), failed_with(1, "two classes"));
   EXPECT_THAT(bert("--train unnamed.csv"), failed_with(1, "cannot tell", "--text-column"));
   EXPECT_FALSE(fs::exists(in_folder("out/bert/metrics.csv")));
   EXPECT_EQ(bert("--model tiny --train unnamed.csv --text-column 2 --label-column 3").status, 0);
+}
+
+TEST_F(BertExample, ReadsAFileOfAnyExtensionRatherThanClassifyingItsName) {
+  write("texts.json", R"({"text": "w1 w2"})");
+  write("texts.xlsx", std::string("PK\0", 3));
+  write("w1", "w2\n");
+
+  EXPECT_THAT(bert("--model tiny --predict texts.json").out, EndsWith("\tw1 w2\n"));
+  EXPECT_THAT(bert("--model tiny --predict texts.xlsx"), failed_with(1, "texts.xlsx", "workbooks"));
+  EXPECT_THAT(bert("--model tiny --predict w1").out, EndsWith("\tw1\n"));
+}
+
+TEST_F(BertExample, RefusesToPredictWithAModelThatGivesOneScore) {
+  State scorer;
+  for (const auto& [name, value] : weights("tiny")) {
+    scorer.set(name, name.starts_with("classifier.") ? slice(value, 0, {0, 1}) : value);
+  }
+  io::save_safetensors(in_folder("tiny/model.safetensors"), scorer);
+  nlohmann::json config = nlohmann::json::parse(read("tiny/config.json"));
+  config["id2label"] = {{"0", "LABEL_0"}};
+  write("tiny/config.json", config.dump());
+
+  EXPECT_THAT(bert("--model tiny --predict w1"), failed_with(1, "one score and no classes"));
 }
 
 TEST_F(BertExample, RefusesToPredictWithAHeadThatWasNeverTrained) {

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <format>
 #include <iostream>
+#include <system_error>
 
 namespace support {
 namespace {
@@ -40,6 +42,15 @@ io::Encoding encode(const Texts& texts, size_t row, const io::Tokenizer& tokeniz
                              : tokenizer.encode_pair(texts.texts[row], texts.pairs[row], options);
 }
 
+/// A word such as "run" stays a text even where a file has that name.
+bool names_a_file(const std::string& text) {
+  const std::string extension = detail::lower_case(std::filesystem::path(text).extension().string());
+  const auto is_extension = [&](const char* usual) { return extension == usual; };
+  std::error_code ignored;
+  return std::ranges::any_of(std::array{".txt", ".csv", ".tsv", ".jsonl"}, is_extension) ||
+         (!extension.empty() && std::filesystem::is_regular_file(text, ignored));
+}
+
 }  // namespace
 
 void add_text_flags(CommandLine& flags, TextFormat& format) {
@@ -69,9 +80,7 @@ Texts read_held_out(const std::string& file, const TextFormat& format,
 
 Texts read_questions(const std::string& text, const std::string& pair, const TextFormat& format,
                      const std::vector<std::string>& classes) {
-  const std::string name = detail::lower_case(text);
-  const bool is_file = std::ranges::any_of(std::array{".txt", ".csv", ".tsv", ".jsonl"},
-                                           [&](const char* extension) { return name.ends_with(extension); });
+  const bool is_file = names_a_file(text);
   if (is_file && !pair.empty())
     fail("--pair goes with one text, but '", text, "' is a file; put the pairs in it");
 
