@@ -114,7 +114,8 @@ support::Figures train(BertClassifier& model, const support::TokenizedTexts& dat
     return distributed::weighted_mean(loss, texts, group);
   });
 
-  support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"loader", loader}});
+  support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"loader", loader}},
+                             {.fixed = {{"classes", detail::join(model.labels())}}});
   while (training.next_step()) {
     const int64_t epoch = loader.epoch() + 1;
     const auto loss = train_step(model, optimizer, loader.next()).item<double>();
@@ -166,6 +167,10 @@ Classifier load_trained(const std::string& name) {
   // A softmax over one output is always 1.
   if (model.labels().size() < 2) {
     fail("'", name, "' gives one score and no classes; choose a classifier, or add --train FILE");
+  }
+  if (const auto& problem = model.bert.config->problem_type;
+      problem && problem != "single_label_classification") {
+    fail("'", name, "' was trained for ", *problem, ", and not to choose one class; add --train FILE");
   }
   return {std::move(model), io::Tokenizer::from_pretrained(name)};
 }

@@ -32,6 +32,9 @@ struct BertConfig {
   std::optional<double> classifier_dropout;
   /// The name of each of `BertClassifier`'s classes.
   std::vector<std::string> id2label = {"LABEL_0", "LABEL_1"};
+  /// How a stored head's logits are meant to be read, such as "multi_label_classification". The model itself
+  /// ignores it, and giving `from_pretrained` labels clears it.
+  std::optional<std::string> problem_type;
 
   bool operator==(const BertConfig&) const = default;
 };

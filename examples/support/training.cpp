@@ -66,6 +66,12 @@ std::string Training::output_file(const std::string& name) const {
   return example_.output_file(fs::path(options_.subfolder) / name);
 }
 
+weft::io::Metadata Training::metadata() const {
+  weft::io::Metadata all = example_.experiment_flags();
+  all.insert(options_.fixed.begin(), options_.fixed.end());
+  return all;
+}
+
 void Training::resume() {
   const std::optional<weft::io::RestoredCheckpoint> restored = checkpoints_.restore(parts_);
   if (!restored) {
@@ -78,9 +84,16 @@ void Training::resume() {
     weft::fail("'", restored->path, "' is already past --steps ", example_.steps(), "; give --steps ",
                restored->step, " or more");
   }
+  for (const auto& [name, value] : options_.fixed) {
+    const auto before = restored->metadata.find(name);
+    if (before != restored->metadata.end() && before->second != value) {
+      weft::fail("'", restored->path, "' has the ", name, ' ', before->second, ", but this run has ", value,
+                 "; resume with the same data, or leave out --resume");
+    }
+  }
   resumed_step_ = restored->step;
   std::cout << concat("resumed after step ", resumed_step_, " from ", restored->path, '\n');
-  note_changed_flags(restored->metadata, example_.experiment_flags());
+  note_changed_flags(restored->metadata, metadata());
 }
 
 bool Training::next_step() {
@@ -107,7 +120,7 @@ void Training::end_step() {
   if (largest_on_any_rank(is_due || signals_->received() != 0 ? 1 : 0, group) == 0) return;
 
   if (metrics_) metrics_->sync();  // first, so that no checkpoint is ahead of the table
-  const std::string path = checkpoints_.save(step(), parts_, example_.experiment_flags());
+  const std::string path = checkpoints_.save(step(), parts_, metadata());
   since_save_ = {};
   // A request that came during the save is served by it too.
   if (const int received = largest_on_any_rank(signals_->received(), group); received != 0) {

@@ -21,6 +21,8 @@ struct TrainingOptions {
   std::vector<std::string> metrics = {"loss"};
   /// Where in the output folder its files go, for an example that trains several times.
   std::string subfolder;
+  /// What gives the weights their meaning, such as the names of classes. --resume refuses to change one.
+  weft::io::Metadata fixed;
 };
 
 /// Counts the steps of a training loop, and makes it survive being stopped: it resumes under --resume, saves
@@ -58,6 +60,7 @@ class Training {
 
  private:
   std::string output_file(const std::string& name) const;
+  weft::io::Metadata metadata() const;
   void resume();
   void end_step();
   size_t column_of(const std::string& metric) const;

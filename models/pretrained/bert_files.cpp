@@ -108,6 +108,7 @@ BertClassifier BertClassifier::from_pretrained(const io::FilePath& name_or_folde
       format.replaced = path("classifier.*");
     }
     config.id2label = labels;
+    config.problem_type.reset();
     return stored.load<BertClassifier>(config, format);
   });
 }

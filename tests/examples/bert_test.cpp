@@ -120,6 +120,18 @@ TEST_F(BertExample, ResumesToTheSameModel) {
   }
 }
 
+TEST_F(BertExample, RefusesToResumeWithOtherClasses) {
+  write("train.csv", "text,label\nw1,yes\nw2,no\nw3,yes\nw4,no\n");
+  ASSERT_EQ(train("--steps 2").status, 0);
+  write("train.csv", "text,label\nw1,cat\nw2,dog\nw3,cat\nw4,dog\n");
+
+  const Finished resumed = train("--steps 4 --resume");
+
+  EXPECT_EQ(resumed.status, 1);
+  EXPECT_THAT(resumed.err, HasSubstr("has the classes no, yes, but this run has cat, dog"));
+  EXPECT_THAT(read("out/bert/model/config.json"), HasSubstr("yes"));
+}
+
 TEST_F(BertExample, LearnsFromTheSecondTextOfEachPair) {
   turn_off_dropout();
   std::string rows;
@@ -194,6 +206,16 @@ TEST_F(BertExample, RefusesToPredictWithAModelThatGivesOneScore) {
   write("tiny/config.json", config.dump());
 
   EXPECT_THAT(bert("--model tiny --predict w1"), failed_with(1, "one score and no classes"));
+}
+
+TEST_F(BertExample, RefusesToPredictWithAMultiLabelModelButRetrainsIt) {
+  nlohmann::json config = nlohmann::json::parse(read("tiny/config.json"));
+  config["problem_type"] = "multi_label_classification";
+  write("tiny/config.json", config.dump());
+
+  EXPECT_THAT(bert("--model tiny --predict w1"), failed_with(1, "trained for multi_label_classification"));
+  ASSERT_EQ(train("--steps 1").status, 0);
+  EXPECT_EQ(bert("--predict w1").status, 0);
 }
 
 TEST_F(BertExample, RefusesToPredictWithAHeadThatWasNeverTrained) {

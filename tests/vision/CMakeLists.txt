@@ -8,4 +8,4 @@ weft_add_tests(vision_tests
   unet_test.cpp
 )
 set_source_files_properties(../nn/pytorch_case.cpp pytorch_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS WEFT_PYTORCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/pytorch.safetensors")
+  COMPILE_DEFINITIONS WEFT_PYTORCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

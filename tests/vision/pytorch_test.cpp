@@ -21,7 +21,7 @@ struct WithInput {
 };
 
 void expect_updated_statistics(std::string_view name, const State& statistics) {
-  const State entries = io::load_safetensors(WEFT_PYTORCH_FIXTURES);
+  const State entries = io::load_safetensors(WEFT_PYTORCH_FIXTURES "/pytorch.safetensors");
   ASSERT_GT(statistics.size(), 0);
   for (const auto& [path, value] : statistics)
     EXPECT_THAT(value, IsClose(entries.at(detail::concat(name, "/updated/", path)))) << path;

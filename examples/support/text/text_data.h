@@ -34,7 +34,8 @@ struct Texts : weft::io::LabelledText {
 Texts read_training(const std::string& file, const TextFormat& format);
 Texts read_held_out(const std::string& file, const TextFormat& format,
                     const std::vector<std::string>& classes);
-/// `text` and its `pair`, which may be empty. If `text` ends as a table's name does, the texts in that file.
+/// `text` and its `pair`, which may be empty. If `text` ends as a table's name does, or names an existing
+/// file, the texts in that file.
 Texts read_questions(const std::string& text, const std::string& pair, const TextFormat& format,
                      const std::vector<std::string>& classes);
 

@@ -9,6 +9,10 @@
 namespace weft::test {
 namespace {
 
+std::string on_double(const std::string& example) {
+  return detail::concat(WEFT_PROGRAMS, '/', example, "_on_double");
+}
+
 struct Example {
   std::string name;
   /// Small enough for the double to compute.
@@ -35,8 +39,6 @@ class Examples : public ProgramTest, public ::testing::WithParamInterface<Exampl
     }
   }
 
-  static std::string program() { return detail::concat(WEFT_PROGRAMS, '/', GetParam().name, "_on_double"); }
-
  private:
   void save(const std::string& name, const Tensor& image) const {
     std::filesystem::create_directories(in_folder(name).parent_path());
@@ -60,17 +62,24 @@ INSTANTIATE_TEST_SUITE_P(, Examples, ::testing::ValuesIn(examples()),
 
 TEST_P(Examples, TrainAsOnTheReference) {
   const std::string flags = GetParam().small + " --steps 4 --json";
-  const Finished expected = run(program(), flags + " --device reference --out expected");
-  const Finished actual = run(program(), flags + " --device cuda");
+  const Finished expected = run(on_double(GetParam().name), flags + " --device reference --out expected");
+  const Finished actual = run(on_double(GetParam().name), flags + " --device cuda");
   ASSERT_EQ(expected.status, 0) << expected.err;
   ASSERT_EQ(actual.status, 0) << actual.out << actual.err;
   for (const std::string& figure : GetParam().scores)
     EXPECT_NEAR(actual.figures().at(figure), expected.figures().at(figure), 1e-4) << figure;
 }
 
-TEST_P(Examples, CompileAtTheirDefaultSizes) {
+class DefaultSizes : public ProgramTest, public ::testing::WithParamInterface<std::string> {};
+
+// `optimizers` has the model of `transformer`, and gives up when no loss falls, as none does here.
+INSTANTIATE_TEST_SUITE_P(, DefaultSizes,
+                         ::testing::Values("transformer", "custom_optimizer", "unet", "classifier"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(DefaultSizes, Compile) {
   const Finished finished =
-      run("env", "WEFT_TEST_ONLY_COMPILE=1 '" + program() + "' --device cuda --steps 2");
+      run("env", "WEFT_TEST_ONLY_COMPILE=1 '" + on_double(GetParam()) + "' --device cuda --steps 2");
   EXPECT_EQ(finished.status, 0) << finished.out << finished.err;
   EXPECT_THAT(finished.err, ::testing::ContainsRegex("NVRTC was given [1-9][0-9]+ kernels"));
 }
