@@ -19,6 +19,8 @@ struct Model {
   Tensor table;
   int64_t heads = 2;
   Group group = world();
+
+  WEFT_MODULE(Model, layers, table, heads, group)
 };
 
 Model make_model(uint64_t seed, int layers = 2, int64_t width = 3) {
