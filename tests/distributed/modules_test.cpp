@@ -19,8 +19,7 @@ struct Model {
   Tensor table;
   int64_t heads = 2;
   Group group = world();
-
-  WEFT_MODULE(Model, layers, table, heads, group)
+  ModeFlag mode;  // move-only, which Clang needs beside a vector of layers
 };
 
 Model make_model(uint64_t seed, int layers = 2, int64_t width = 3) {
