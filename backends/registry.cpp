@@ -2,6 +2,7 @@
 #include <weft/backends/cuda/backend.h>
 #include <weft/backends/reference/backend.h>
 #include <weft/backends/registry.h>
+#include <weft/core/plugin.h>
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -17,12 +18,8 @@ std::atomic<Backend*>& slot_for(Device::Kind kind) {
   return slots.at(static_cast<size_t>(kind));
 }
 
-/// Looks beside this library.
 decltype(&weft_cuda_backend) load_cuda(Device device) {
-  Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&load_cuda), &own);
-  std::string path = own.dli_fname;
-  path = concat(path.substr(0, path.rfind('/') + 1), "libweft_cuda.so");
+  const std::string path = plugin_path("libweft_cuda.so");
   if (access(path.c_str(), F_OK) != 0) {
     fail("device: ", device, " is not available: this build of Weft has no CUDA back end (", path,
          "); install the CUDA toolkit and cuDNN and build again, or use the CPU");

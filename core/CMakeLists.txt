@@ -9,6 +9,7 @@ target_sources(weft PRIVATE
   host_capacity.cpp
   host_memory.cpp
   kernel_log.cpp
+  plugin.cpp
   print.cpp
   shape.cpp
   tensor.cpp

@@ -2,7 +2,7 @@
 
 #include <weft/distributed/collectives.h>
 
-// The one function of the target weft::mpi. Programs that do not link it neither load nor start MPI.
+// The one function of the target weft::mpi. Nothing else loads or starts MPI.
 namespace weft::distributed {
 
 /// The processes that mpirun or srun launched with this one. Without a launcher, or with one process, it

@@ -38,8 +38,6 @@ void start_mpi() {
     fail("join: this MPI cannot be called from two threads in turn; use one with MPI_THREAD_SERIALIZED");
 }
 
-}  // namespace
-
 void enter_job(const Launch& launch) {
   start_mpi();
   JobPosition position;
@@ -64,4 +62,7 @@ void enter_job(const Launch& launch) {
   on_exit(leave_job, &joined);  // unlike atexit, it is told the status
 }
 
+}  // namespace
 }  // namespace weft::detail::mpi
+
+void weft_enter_mpi_job(const weft::detail::mpi::Launch& launch) { weft::detail::mpi::enter_job(launch); }

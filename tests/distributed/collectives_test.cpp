@@ -4,6 +4,8 @@
 #include <weft/graph/transforms/remat.h>
 #include <weft/graph/transforms/vmap.h>
 
+#include <fstream>
+
 #include "core/execution.h"
 
 // Each rank can make every rank's input, so the expected results come from ordinary ops in one process.
@@ -14,6 +16,12 @@ using namespace distributed;
 using In = const TensorList&;
 
 constexpr std::array kReductions{Reduce::sum, Reduce::mean, Reduce::max, Reduce::min};
+
+TEST(Join, LoadsMpiOnlyForSeveralRanks) {
+  std::ifstream maps("/proc/self/maps");
+  const std::string loaded(std::istreambuf_iterator<char>(maps), {});
+  EXPECT_EQ(loaded.find("/libmpi") != std::string::npos, world().size() > 1);
+}
 
 class Collectives : public ::testing::Test {
  protected:
