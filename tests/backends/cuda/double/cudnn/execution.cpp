@@ -96,6 +96,8 @@ class Execution {
   }
 
   void check_memory() const {
+    // First, or a workspace that is too small would be blamed on whichever tensor happens to follow it.
+    use_workspace(workspace_, workspace_bytes_, kWorkspaceAlignment);
     for (const auto& [id, operand] : operands_) {
       require_device(detail::concat("tensor ", id), operand.address, operand.bytes(), operand.alignment);
       require(!overlap(operand.address, operand.bytes(), workspace_, workspace_bytes_), "tensor ", id,
@@ -106,7 +108,6 @@ class Execution {
                 "tensor ", id, ", which is written, overlaps tensor ", other_id);
       }
     }
-    use_workspace(workspace_, workspace_bytes_, kWorkspaceAlignment);
   }
 
   Record::Parts operations_;
