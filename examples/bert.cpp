@@ -24,7 +24,6 @@
 #include <weft/optim/schedules.h>
 #include <weft/optim/soap.h>
 
-#include <cmath>
 #include <filesystem>
 #include <format>
 #include <iostream>
@@ -119,10 +118,7 @@ support::Figures train(BertClassifier& model, const support::TokenizedTexts& dat
   while (training.next_step()) {
     const int64_t epoch = loader.epoch() + 1;
     const auto loss = train_step(model, optimizer, loader.next()).item<double>();
-    if (!std::isfinite(loss)) {
-      fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
-    }
-    training.record("loss", loss);
+    training.record_loss(loss);
     training.progress().set_status(std::format("epoch {}, loss {:.3f}", epoch, loss));
   }
   if (config.lora) nn::merge_lora(model);

@@ -22,7 +22,6 @@
 #include <weft/optim/schedules.h>
 
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <iostream>
 #include <string>
@@ -119,10 +118,7 @@ History train(Cnn& model, const LabelledImages& data, const Config& config, cons
   while (training.next_step()) {
     const int64_t epoch = loader.epoch() + 1;
     const auto loss = train_step(model, optimizer, loader.next()).item<double>();
-    if (!std::isfinite(loss)) {
-      fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
-    }
-    training.record("loss", loss);
+    training.record_loss(loss);
     training.progress().set_status(std::format("epoch {}, loss {:.3f}", epoch, loss));
   }
   return {{"training", training.history("loss")},

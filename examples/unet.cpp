@@ -24,7 +24,6 @@
 #include <weft/optim/optimizers.h>
 
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <iostream>
 #include <string>
@@ -104,10 +103,7 @@ History train(UNet& model, const SegmentationData& data, const Config& config,
   support::Training training(example, {{"model", model}, {"optimizer", optimizer}, {"loader", loader}});
   while (training.next_step()) {
     const auto loss = train_step(model, optimizer, loader.next()).item<double>();
-    if (!std::isfinite(loss)) {
-      fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
-    }
-    training.record("loss", loss);
+    training.record_loss(loss);
     training.progress().set_status(std::format("loss {:.3f}", loss));
   }
   return {{"training", training.history("loss")},

@@ -19,7 +19,6 @@
 #include <weft/optim/schedules.h>
 
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <iostream>
 #include <iterator>
@@ -177,9 +176,7 @@ class FineTuner {
       const support::Stopwatch stopwatch;
       const auto loss = train_step(encoded, batch.ids, batch.labels).item<double>();
       step_seconds += stopwatch.seconds();
-      if (!std::isfinite(loss))
-        fail("the loss is ", loss, " at step ", training.step(), "; try a lower --learning-rate");
-      training.record("loss", loss);
+      training.record_loss(loss);
       training.progress().set_status(std::format("loss {:.3f}", loss));
     }
 

@@ -4,6 +4,7 @@
 #include <weft/distributed/collectives.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <iostream>
 #include <limits>
@@ -142,6 +143,12 @@ void Training::record(const std::string& metric, double value) {
   if (!signals_)
     weft::fail("Training: \"", metric, "\" was recorded outside a step; record it inside the loop");
   row_.values[column_of(metric)] = value;
+}
+
+void Training::record_loss(double loss) {
+  if (!std::isfinite(loss))
+    weft::fail("the loss is ", loss, " at step ", step(), "; try a lower --learning-rate");
+  record("loss", loss);
 }
 
 std::vector<LossPoint> Training::history(const std::string& metric) const {

@@ -50,6 +50,8 @@ class Training {
 
   /// Sets one of this step's metrics.
   void record(const std::string& metric, double value);
+  /// Records "loss", or throws if the training has diverged.
+  void record_loss(double loss);
   /// A metric at each finished step that recorded it, those before a resume too.
   std::vector<LossPoint> history(const std::string& metric) const;
   /// The last of `history`, or NaN.
