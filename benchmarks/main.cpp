@@ -4,6 +4,7 @@
 #include <weft/core/device.h>
 #include <weft/core/error.h>
 #include <weft/distributed/mpi.h>
+#include <weft/graph/inspect/profile.h>
 
 #include <algorithm>
 #include <array>
@@ -88,6 +89,7 @@ struct Request {
   int64_t threads = 2;
   std::optional<int64_t> steps;
   std::string weights = "closed";
+  bool profile = false;
   Settings settings;
 };
 
@@ -136,7 +138,13 @@ support::Figures measure(const Request& request, const weft::distributed::Group&
   const auto products = weft::autocast(request.settings.bf16 ? weft::DType::bf16 : weft::DType::f32);
 
   const Workload& workload = *std::ranges::find(kWorkloads, request.workload, &Workload::name);
-  const support::Figures figures = workload.run(settings_for(workload, request));
+  support::Figures figures;
+  const auto run = [&] { figures = workload.run(settings_for(workload, request)); };
+  if (request.profile) {
+    std::cerr << weft::profile(run);
+  } else {
+    run();
+  }
   return support::Figures{{"workload", request.workload},
                           {"peer", "weft"},
                           {"mode", "jit"},
@@ -176,6 +184,7 @@ int main(int argc, char** argv) {
   flags.toggle("--remat", settings.remat, "Recompute each block in the backward pass");
   flags.toggle("--sharded", settings.sharded, "Share out the optimizer's state among the ranks");
   flags.toggle("--compile-only", settings.compile_only, "Compile the step, but do not run it");
+  flags.toggle("--profile", request.profile, "Print the whole run's time in each kernel to standard error");
   flags.integer("--dim", settings.dim, "Side of closure's matrix (default: 1000)");
   flags.text("--weights", request.weights, "How closure reaches its matrix: closed or argument");
   flags.integer("--ops", settings.ops, "About how many ops chain has, gradient included (default: 10000)");
