@@ -156,8 +156,8 @@ void attention_backward(const Attention& a, const AttentionInputs& inputs,
   };
 
   if (parts == 1) {
-    const int64_t work = 1 + work_per_key_head(a) * 5 / 2;  // five products where the forward pass has two
-    parallel_for_ranges(key_heads, ceil_div(kTaskWork, work), [&](int64_t first, int64_t last) {
+    const int64_t work = work_per_key_head(a) * 5 / 2;  // five products where the forward pass has two
+    parallel_for_ranges(key_heads, items_per_task(key_heads, work), [&](int64_t first, int64_t last) {
       thread_local Scratch scratch;
       float* key_sums = scratch.reserve(layout.size);
       for (int64_t index = first; index < last; ++index) {

@@ -112,7 +112,7 @@ void attend(const Attention& a, const Head& head) {
 bool has_few_queries(int64_t queries, int64_t keys) { return queries > 0 && queries <= kFewRows && keys > 0; }
 
 void attend_few_queries(const Attention& a, const TypedAttentionInputs& inputs, void* out, float* lse) {
-  const int64_t grain = ceil_div(kTaskWork * a.heads, work_per_key_head(a) * a.key_heads);
+  const int64_t grain = items_per_task(a.batch * a.heads, work_per_key_head(a) * a.key_heads / a.heads);
   parallel_for_ranges(a.batch * a.heads, grain, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) attend(a, find_head(a, inputs, out, lse, index));
   });

@@ -68,12 +68,12 @@ void attention_forward(const Attention& a, const AttentionInputs& inputs, float*
     return attend_few_queries(a, {DType::f32, inputs.q, inputs.k, inputs.v, inputs.mask}, out, lse);
   }
   const int64_t key_heads = a.batch * a.key_heads;
-  const int64_t work = work_per_key_head(a);
 
   constexpr int64_t kTasksPerThread = 4;
   const int64_t wanted = thread_count() == 1 ? 1 : ceil_div(kTasksPerThread * thread_count(), key_heads);
   const int64_t parts = std::min(wanted, query_blocks_per_key_head(a));
-  parallel_for_ranges(key_heads * parts, ceil_div(kTaskWork * parts, work), [&](int64_t first, int64_t last) {
+  const int64_t tasks = key_heads * parts;
+  parallel_for_ranges(tasks, items_per_task(tasks, work_per_key_head(a) / parts), [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
       AttentionTask task(a, inputs, index, parts);
       task.anticipate(out, a.queries, a.heads, a.value_width);

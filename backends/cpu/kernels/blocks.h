@@ -19,6 +19,15 @@ inline constexpr int64_t kLineFloats = 16;
 /// Multiply-adds that take a few microseconds. Handing another thread fewer costs more than it saves.
 inline constexpr int64_t kTaskWork = int64_t{1} << 18;
 
+/// A kernel of less work stays on its caller's thread. Its operands are in that core's cache, and between
+/// cores that share none, moving them there and back takes longer than the work.
+inline constexpr int64_t kLeastSharedWork = 6 * kTaskWork;
+
+/// How many of `count` items make a task, if each takes as long as `work` multiply-adds.
+constexpr int64_t items_per_task(int64_t count, int64_t work) {
+  return count * work < kLeastSharedWork ? std::max<int64_t>(count, 1) : ceil_div(kTaskWork, work);
+}
+
 /// A matrix of any dtype, with strides in elements.
 struct MatrixView {
   const void* data = nullptr;

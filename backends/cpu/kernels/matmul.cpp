@@ -190,8 +190,8 @@ void multiply_batch(const Batch& batch) {
   // A thin product takes as long as reading and writing its operands, whatever its arithmetic.
   constexpr int64_t kThin = 8;
   const int64_t work = std::max(whole.m, kThin) * std::max(whole.n, kThin) * (whole.k + 2 * kThin);
-  const int64_t threads =
-      in_parallel_for() ? 1 : std::clamp<int64_t>(batch.count * work / kTaskWork, 1, thread_count());
+  const bool is_shared = batch.count * work >= kLeastSharedWork && !in_parallel_for();
+  const int64_t threads = is_shared ? std::min<int64_t>(batch.count * work / kTaskWork, thread_count()) : 1;
   if (threads == 1 && !halves) {
     for (int64_t index = 0; index < batch.count; ++index) multiply(batch[index], route, blocking);
     return;
@@ -200,7 +200,7 @@ void multiply_batch(const Batch& batch) {
   const Part part = choose_part(batch, largest_part(whole, route, blocking), threads);
   const int64_t across = ceil_div(whole.n, part.columns);
   const int64_t parts = ceil_div(whole.m, part.rows) * across;
-  const int64_t grain = parts > 1 ? 1 : ceil_div(kTaskWork, work);
+  const int64_t grain = parts > 1 ? 1 : items_per_task(batch.count, work);
   parallel_for_ranges(batch.count * parts, grain, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
       const int64_t place = index % parts;

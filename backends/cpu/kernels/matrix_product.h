@@ -30,6 +30,8 @@ struct Blocking {
   int64_t columns = 0;  ///< Of a block of b.
   /// Whether a has so few rows that fetching b from memory is much of the work.
   bool streams_b = false;
+  /// Whether to skip most of what lies above c's diagonal, which is then unspecified.
+  bool lower_only = false;
 };
 Blocking choose_blocking(const MatrixProduct& product);
 

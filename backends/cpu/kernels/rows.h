@@ -1,6 +1,7 @@
 #pragma once
 
-#include <algorithm>
+#include <weft/backends/cpu/kernels/blocks.h>
+
 #include <cstdint>
 
 namespace weft::detail::cpu {
@@ -13,11 +14,11 @@ struct Rows {
   int64_t count = 0;
   int64_t width = 0;
 
-  /// How many rows take a few microseconds, and so are worth handing to another thread.
+  /// How many rows are worth handing to another thread.
   int64_t per_task() const {
-    constexpr int64_t kElements = 8192;
+    constexpr int64_t kWorkPerElement = 32;
     constexpr int64_t kRowOverhead = 64;  // a row's final sums cost as much as this many elements
-    return std::max<int64_t>(kElements / (width + kRowOverhead), 1);
+    return items_per_task(count, kWorkPerElement * (width + kRowOverhead));
   }
 };
 

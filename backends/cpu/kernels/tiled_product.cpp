@@ -105,7 +105,8 @@ class Lookahead {
 /// Adds to c what the block of b at depth `at` and `column` contributes.
 void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t at, int64_t column) {
   const TileShape tile = tile_shape();
-  BlockProduct block{.columns = std::min(blocking.columns, p.n - column),
+  const int64_t columns = std::min(blocking.columns, p.n - column);
+  BlockProduct block{.columns = columns,
                      .depth = std::min(blocking.depth, p.k - at),
                      .c_stride = p.c_stride,
                      .prefetch = (p.m + p.n) * p.k + p.m * p.n > kCachedFloats};
@@ -120,6 +121,8 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
   Lookahead lookahead(p, blocking, at, column);
   for (int64_t row = 0; row < p.m; row += blocking.rows) {
     block.rows = std::min(blocking.rows, p.m - row);
+    if (blocking.lower_only) block.columns = std::min(columns, row + block.rows - column);
+    if (block.columns <= 0) continue;
     block.a = packs_a ? pack_a(p.a.from(row, at), block.rows, block.depth) : p.a.from(row, at);
     block.c = static_cast<float*>(p.c) + row * p.c_stride + column;
     if (at > 0) {

@@ -6,13 +6,35 @@
 namespace weft::detail::cpu {
 namespace {
 
-/// Strips compute all of their block on the diagonal, which narrow ones keep small; wide ones read a fewer
-/// times.
-int64_t strip_width(int64_t size) {
-  return round_up(std::clamp<int64_t>(size / 8, 64, 256), tile_shape().columns);
+/// Wide strips read a fewer times. Each thread gets at least a long one and a short one.
+int64_t strip_width(int64_t size, int64_t threads) {
+  constexpr int64_t kWidest = 384;
+  const int64_t strips = round_up(ceil_div(size, kWidest), 2 * threads);
+  return round_up(ceil_div(size, strips), tile_shape().columns);
 }
 
-void fill_strip(const MatrixProduct& whole, int64_t first, int64_t width) {
+/// Copies the first `columns` of the lower triangle of c[size, size] to its first rows.
+void mirror(float* c, int64_t stride, int64_t size, int64_t columns) {
+  // Rows [first, last), as far as column `end`.
+  const auto mirror_block = [&](int64_t first, int64_t last, int64_t end) {
+    copy_block({.from = MatrixView{.data = c + first * stride, .row_stride = stride}.transposed(),
+                .rows = end,
+                .columns = last - first,
+                .to = c + first,
+                .to_stride = stride,
+                .pad = false});
+  };
+  for (int64_t first = 0; first < columns; first += kLineFloats) {
+    const int64_t last = std::min(first + kLineFloats, columns);
+    mirror_block(first, last, first);
+    for (int64_t i = first; i < last; ++i) {
+      for (int64_t j = i + 1; j < last; ++j) c[i * stride + j] = c[j * stride + i];
+    }
+  }
+  if (size > columns) mirror_block(columns, size, columns);
+}
+
+void fill_strip(const MatrixProduct& whole, const Blocking& blocking, int64_t first, int64_t width) {
   float* corner = static_cast<float*>(whole.c) + first * whole.c_stride + first;
   const MatrixProduct strip{.m = whole.m - first,
                             .n = std::min(width, whole.n - first),
@@ -21,15 +43,8 @@ void fill_strip(const MatrixProduct& whole, int64_t first, int64_t width) {
                             .b = whole.b.from(0, first),
                             .c = corner,
                             .c_stride = whole.c_stride};
-  multiply_by_tiles(strip, choose_blocking(strip));
-  if (strip.m == strip.n) return;
-  const MatrixView below{.data = corner + strip.n * whole.c_stride, .row_stride = whole.c_stride};
-  copy_block({.from = below.transposed(),
-              .rows = strip.n,
-              .columns = strip.m - strip.n,
-              .to = corner + strip.n,
-              .to_stride = whole.c_stride,
-              .pad = false});
+  multiply_by_tiles(strip, blocking);
+  mirror(corner, whole.c_stride, strip.m, strip.n);
 }
 
 /// How far into `x` its matrix number `index` begins.
@@ -54,21 +69,24 @@ Launch prepare_gram(const Step& step) {
   // The stride of an axis of one element means nothing, and the kernels need one that is 1.
   const MatrixView layout{.row_stride = size > 1 ? input.strides[across] : 1,
                           .column_stride = depth > 1 ? input.strides[along] : 1};
-  const int64_t width = strip_width(size);
-  const int64_t strips = ceil_div(size, width);
-  const int64_t grain = ceil_div(kTaskWork, size * std::min(size, width) * depth);
+  const MatrixProduct first{.m = size, .n = size, .k = depth, .a = layout, .b = layout.transposed(), .c_stride = size};
   return [=](Operands x) {
-    parallel_for_ranges(count * strips, grain, [&](int64_t first, int64_t last) {
-      for (int64_t task = first; task < last; ++task) {
+    // The blocking fixes the order of every sum, so the strips may depend on the thread count.
+    Blocking blocking = choose_blocking(first);
+    blocking.lower_only = true;
+    const int64_t width = strip_width(size, ceil_div(thread_count(), count));
+    const int64_t strips = ceil_div(size, width);
+    const int64_t grain = items_per_task(count * strips, size * std::min(size, width) * depth);
+    parallel_for_ranges(count * strips, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
         const int64_t index = task / strips;
-        MatrixView a = layout;
-        a.data = x.at(0) + offset_of(input, index);
-        float* c = x.at(1) + index * size * size;
+        MatrixProduct whole = first;
+        whole.a.data = whole.b.data = x.at(0) + offset_of(input, index);
+        whole.c = x.at(1) + index * size * size;
         // Long and short strips alternate, so that any run of tasks is a fair share.
         const int64_t turn = task % strips;
         const int64_t strip = turn % 2 == 0 ? turn / 2 : strips - 1 - turn / 2;
-        fill_strip({.m = size, .n = size, .k = depth, .a = a, .b = a.transposed(), .c = c, .c_stride = size},
-                   strip * width, width);
+        fill_strip(whole, blocking, strip * width, width);
       }
     });
   };

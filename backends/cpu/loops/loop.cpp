@@ -11,9 +11,9 @@
 namespace weft::detail::cpu {
 namespace {
 
-// A task should take some microseconds, to be worth handing to another thread.
-constexpr int64_t kWorkPerTask = int64_t{1} << 17;
-constexpr int64_t kWorkPerOperand = 3;
+// In multiply-adds of a matrix product.
+constexpr int64_t kWorkPerInstruction = 2;
+constexpr int64_t kWorkPerOperand = 6;
 constexpr int64_t kMostTasks = 256;
 // A transposed operand is read in squares of this side, so that each cache line is fetched once.
 constexpr int64_t kTransposeSide = 64;
@@ -83,10 +83,12 @@ Loop::Loop(const Step& step)
     is_plain_copy_ = strides(axis)[0] == strides(axis)[1];
 
   const int64_t moving = operand_count_ - std::ranges::count(accesses, Access::repeated);
-  const int64_t work_per_position = std::ssize(step.kernel->code) + kWorkPerOperand * moving;
+  const int64_t work = kWorkPerInstruction * std::ssize(step.kernel->code) + kWorkPerOperand * moving;
   const int64_t square = is_strided_ && shape_[-2] > 1 ? kTransposeSide * columns() : 0;
-  grain_ =
-      tidy(std::max({kWorkPerTask / work_per_position, shape_.elements() / kMostTasks, square}), columns());
+  positions_ = shape_.elements();
+  grain_ = tidy(std::max({items_per_task(positions_, work), positions_ / kMostTasks, square}), columns());
+  is_one_tile_ = shape_.rank() == 2 && !is_strided_ && positions_ <= grain_;
+  if (reduction_) cut_ = cut_reduction();
 }
 
 void Loop::merge_axes(const Step& step) {
@@ -117,14 +119,17 @@ void Loop::merge_axes(const Step& step) {
 }
 
 void Loop::operator()(std::byte* const* operands) const {
-  const int64_t positions = shape_.elements();
   if (is_plain_copy_ && operands[0] == operands[1]) return;
-  if (reduction_) {
-    reduce(operands, *reduction_);
-  } else if (positions <= grain_) {
-    run(operands, {0, positions});
+  if (cut_.pieces > 1) return reduce_in_pieces(operands, *reduction_);
+  if (reduction_) fill_identity(*reduction_, result_dtype_, operands[operand_count_ - 1], cut_.slabs * cut_.width);
+  if (is_one_tile_) {
+    Addresses tile;
+    std::copy_n(operands, operand_count_, tile.begin());
+    kernel_->run({tile.data(), strides(0), strides(1), shape_[0], shape_[1]});
+  } else if (reduction_) {
+    reduce_whole_slabs(operands);
   } else {
-    parallel_for_ranges(positions, grain_, [&](int64_t begin, int64_t end) { run(operands, {begin, end}); });
+    parallel_for_ranges(positions_, grain_, [&](int64_t begin, int64_t end) { run(operands, {begin, end}); });
   }
 }
 
@@ -158,37 +163,39 @@ void Loop::run(std::byte* const* operands, Range positions, Range window) const 
   }
 }
 
-void Loop::reduce(std::byte* const* operands, Reduction kind) const {
-  // The leading axes that are kept cut the positions into slabs, each with totals that no other touches.
-  const int64_t result = operand_count_ - 1;
-  int64_t slabs = 1;
-  int64_t width = 1;  // totals per slab
+bool Loop::keeps_columns() const { return strides(shape_.rank() - 1)[operand_count_ - 1] != 0; }
+
+Loop::Cut Loop::cut_reduction() const {
+  Cut cut;
   bool is_leading = true;
   for (int axis = 0; axis < shape_.rank(); ++axis) {
-    const bool is_kept = strides(axis)[result] != 0 || shape_[axis] == 1;
+    const bool is_kept = strides(axis)[operand_count_ - 1] != 0 || shape_[axis] == 1;
     is_leading = is_leading && is_kept;
-    if (is_kept) (is_leading ? slabs : width) *= shape_[axis];
+    if (is_kept) (is_leading ? cut.slabs : cut.width) *= shape_[axis];
   }
-  const int64_t slab = shape_.elements() / slabs;
+  cut.slab = positions_ / cut.slabs;
+  const int64_t longest_piece = kMostTermsPerTotal * cut.width * (keeps_columns() ? 1 : kTotalsPerRow);
+  cut.piece = tidy(std::clamp(kUsualPiece, kFewestTermsPerTotal * cut.width, longest_piece), columns());
+  cut.pieces = ceil_div(cut.slab, cut.piece);
+  return cut;
+}
+
+void Loop::reduce_whole_slabs(std::byte* const* operands) const {
+  const int64_t slab = cut_.slab;
+  if (cut_.slabs == 1 && keeps_columns()) {
+    const int64_t strip = tidy(std::max<int64_t>(grain_ / (slab / columns()), 1024), columns());
+    parallel_for_ranges(columns(), strip,
+                        [&](int64_t begin, int64_t end) { run(operands, {0, slab}, {begin, end}); });
+  } else {
+    parallel_for_ranges(cut_.slabs, ceil_div(grain_, slab),
+                        [&](int64_t begin, int64_t end) { run(operands, {begin * slab, end * slab}); });
+  }
+}
+
+void Loop::reduce_in_pieces(std::byte* const* operands, Reduction kind) const {
+  const auto [slabs, slab, width, pieces, piece] = cut_;
+  const int64_t result = operand_count_ - 1;
   const int64_t slab_bytes = width * size_of(result_dtype_);
-  const bool keeps_columns = strides(shape_.rank() - 1)[result] != 0;
-  const int64_t longest_piece = kMostTermsPerTotal * width * (keeps_columns ? 1 : kTotalsPerRow);
-  const int64_t piece = tidy(std::clamp(kUsualPiece, kFewestTermsPerTotal * width, longest_piece), columns());
-  const int64_t pieces = ceil_div(slab, piece);
-
-  if (pieces == 1) {
-    fill_identity(kind, result_dtype_, operands[result], slabs * width);
-    if (slabs == 1 && keeps_columns) {
-      const int64_t strip = tidy(std::max<int64_t>(grain_ / (slab / columns()), 1024), columns());
-      parallel_for_ranges(columns(), strip,
-                          [&](int64_t begin, int64_t end) { run(operands, {0, slab}, {begin, end}); });
-    } else {
-      parallel_for_ranges(slabs, ceil_div(grain_, slab),
-                          [&](int64_t begin, int64_t end) { run(operands, {begin * slab, end * slab}); });
-    }
-    return;
-  }
-
   const HostBlock partial(slabs * pieces * slab_bytes);
   parallel_for_ranges(slabs * pieces, ceil_div(grain_, piece), [&](int64_t begin, int64_t end) {
     Addresses redirected;
