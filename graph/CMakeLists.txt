@@ -1,6 +1,7 @@
 target_sources(weft PRIVATE
   compiler/dot_writer.cpp
   compiler/draw.cpp
+  compiler/early_updates.cpp
   compiler/free_space.cpp
   compiler/fuse.cpp
   compiler/handed_on.cpp
@@ -19,6 +20,7 @@ target_sources(weft PRIVATE
   compiler/round_trips.cpp
   compiler/simplify.cpp
   compiler/stage_timer.cpp
+  compiler/step_order.cpp
   compiler/view.cpp
   inspect/profile.cpp
   inspect/summary.cpp

@@ -1,6 +1,7 @@
 #include <weft/backends/cpu/backend.h>
 #include <weft/backends/cpu/executable.h>
 #include <weft/backends/cpu/threads.h>
+#include <weft/graph/compiler/early_updates.h>
 #include <weft/graph/compiler/fuse.h>
 #include <weft/graph/compiler/lower.h>
 #include <weft/graph/compiler/simplify.h>
@@ -18,11 +19,11 @@ class CpuBackend final : public HostBackend {
   }
 
   std::shared_ptr<const Executable> compile(const Closure& lowered, const CompileOptions& options) override {
-    Plan plan = plan_memory(
+    Program program =
         fuse(lowered.graph,
-             {.accepts = &accepts, .merge_loops = options.optimize, .workspace_bytes = workspace_bytes}),
-        options);
-    return std::make_shared<CpuExecutable>(std::move(plan), lowered.captures);
+             {.accepts = &accepts, .merge_loops = options.optimize, .workspace_bytes = workspace_bytes});
+    if (options.optimize) update_early(program, options.donations);
+    return std::make_shared<CpuExecutable>(plan_memory(std::move(program), options), lowered.captures);
   }
 };
 

@@ -15,6 +15,7 @@ weft_add_tests(graph_tests
   profile_test.cpp
   reflection_test.cpp
   retrace_test.cpp
+  scheduling_test.cpp
   state_test.cpp
   summary_test.cpp
   ties_test.cpp
