@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
 
 namespace weft::detail {
@@ -33,6 +34,13 @@ int64_t bytes_of(int size_class) {
   return (int64_t{size_class - shift * kSteps + 1} << shift) * kAlignment;
 }
 
+/// By class, the first idle block. Each starts with the address of the next.
+using FreeLists = std::array<void*, kClasses>;
+
+void push(void*& list, void* block) { *static_cast<void**>(block) = std::exchange(list, block); }
+
+void* pop(void*& list) { return list != nullptr ? std::exchange(list, *static_cast<void**>(list)) : nullptr; }
+
 void* system_allocate(int64_t bytes) {
   if (bytes < kHugePage) return std::aligned_alloc(kAlignment, bytes);
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -49,12 +57,45 @@ void system_free(void* data, int64_t bytes) {
   }
 }
 
+/// Carves the first small blocks out of huge pages. A model of many small tensors otherwise spans more pages
+/// than the processor remembers. They never go back to the system, so there is a limit to them.
+class Nursery {
+ public:
+  /// Null if the block is too large, or all are in use.
+  void* take(int size_class) {
+    if (void* data = pop(free_lists_[size_class])) return data;
+    const int64_t bytes = bytes_of(size_class);
+    if (start_ == nullptr || bytes > kLargestBlock || used_ + bytes > kBytes) return nullptr;
+    ++blocks_made_;
+    return start_ + std::exchange(used_, used_ + bytes);
+  }
+
+  /// Returns false for a block from elsewhere.
+  bool take_back(void* data, int size_class) {
+    if (std::less<void*>{}(data, start_) || !std::less<void*>{}(data, start_ + used_)) return false;
+    push(free_lists_[size_class], data);
+    return true;
+  }
+
+  int64_t blocks_made() const { return blocks_made_; }
+
+ private:
+  static constexpr int64_t kBytes = int64_t{32} << 20;
+  static constexpr int64_t kLargestBlock = int64_t{256} << 10;
+
+  std::byte* start_ = static_cast<std::byte*>(system_allocate(kBytes));
+  int64_t used_ = 0;
+  int64_t blocks_made_ = 0;
+  FreeLists free_lists_{};
+};
+
 class Pool {
  public:
   void* take(int size_class) {
     const int64_t bytes = bytes_of(size_class);
     const std::scoped_lock lock(mutex_);
-    void* data = pop(size_class);
+    if (void* small = nursery_.take(size_class)) return small;
+    void* data = reuse(size_class);
     if (data == nullptr) {
       shrink_to(std::max<int64_t>(peak_bytes_ - live_bytes_ - bytes, 0) + kSlackBytes);
       data = system_allocate(bytes);
@@ -72,29 +113,27 @@ class Pool {
 
   void give_back(void* data, int size_class) {
     const std::scoped_lock lock(mutex_);
-    *static_cast<void**>(data) = std::exchange(free_lists_[size_class], data);
+    if (nursery_.take_back(data, size_class)) return;
+    push(free_lists_[size_class], data);
     live_bytes_ -= bytes_of(size_class);
     idle_bytes_ += bytes_of(size_class);
   }
 
   int64_t system_allocations() {
     const std::scoped_lock lock(mutex_);
-    return system_allocations_;
+    return system_allocations_ + nursery_.blocks_made();
   }
 
  private:
-  void* pop(int size_class) {
-    void* data = free_lists_[size_class];
-    if (data != nullptr) {
-      free_lists_[size_class] = *static_cast<void**>(data);
-      idle_bytes_ -= bytes_of(size_class);
-    }
+  void* reuse(int size_class) {
+    void* data = pop(free_lists_[size_class]);
+    if (data != nullptr) idle_bytes_ -= bytes_of(size_class);
     return data;
   }
 
   void shrink_to(int64_t idle_limit) {
     for (int size_class = kClasses - 1; idle_bytes_ > idle_limit;) {
-      if (void* data = pop(size_class)) {
+      if (void* data = reuse(size_class)) {
         system_free(data, bytes_of(size_class));
       } else {
         --size_class;
@@ -103,7 +142,8 @@ class Pool {
   }
 
   std::mutex mutex_;
-  std::array<void*, kClasses> free_lists_{};  // an idle block starts with the address of the next
+  Nursery nursery_;
+  FreeLists free_lists_{};
   int64_t live_bytes_ = 0;
   int64_t idle_bytes_ = 0;
   int64_t peak_bytes_ = 0;
