@@ -16,6 +16,7 @@ target_sources(weft PRIVATE
   indexing.cpp
   isa.cpp
   launch.cpp
+  launch_cache.cpp
   loops/interpreter.cpp
   loops/loop.cpp
   loops/scalar_ops.cpp
@@ -23,6 +24,7 @@ target_sources(weft PRIVATE
   loops/x86_assembler.cpp
   loops/x86_generator.cpp
   ordering.cpp
+  prefetch.cpp
   threads.cpp
 )
 # These leave vectorising to the compiler. The interpreter's registers hold one type after another.

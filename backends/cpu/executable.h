@@ -1,10 +1,12 @@
 #pragma once
 
 #include <weft/backends/cpu/launch.h>
+#include <weft/backends/cpu/prefetch.h>
 #include <weft/core/backend.h>
 #include <weft/graph/compiler/draw.h>
 #include <weft/graph/compiler/locations.h>
 
+#include <deque>
 #include <vector>
 
 namespace weft::detail::cpu {
@@ -18,14 +20,15 @@ class CpuExecutable final : public Executable {
   void run(std::span<void* const> addresses, void* arena) const override;
   int64_t arena_bytes() const override { return plan_.arena_bytes; }
   std::vector<MemoryUse> largest_buffers() const override { return detail::largest_buffers(plan_); }
-  int64_t kernel_count() const override { return std::ssize(launches_); }
+  int64_t kernel_count() const override { return std::ssize(steps_); }
   std::string describe() const override { return to_string(plan_); }
   std::string draw() const override { return to_dot(plan_); }
 
  private:
   struct PreparedStep {
-    std::shared_ptr<const Launch> launch;
-    size_t operand_count;
+    const Launch* launch;
+    uint32_t operand_count;
+    uint32_t prefetch_count = 0;  // of the next step's operands
   };
 
   void run_steps(std::span<void* const> addresses, void* arena) const;
@@ -33,8 +36,11 @@ class CpuExecutable final : public Executable {
   Plan plan_;
   std::vector<Tensor> constants_;
   size_t most_operands_ = 0;
-  std::vector<PreparedStep> launches_;
-  std::vector<Location> locations_;  // each step's operands in turn
+  std::deque<Launch> launches_;
+  std::vector<PreparedStep> steps_;
+  // Each step's in turn.
+  std::vector<Location> locations_;
+  std::vector<ColdOperand> prefetches_;
 };
 
 }  // namespace weft::detail::cpu

@@ -51,9 +51,21 @@ struct Lookup {
   }
 };
 
+/// Where `inner` is 1.
+template <class T>
+void gather_within_rows(const Lookup& lookup, const T* x, const void* indices, T* out) {
+  const int64_t count = lookup.count;
+  parallel_for_ranges(lookup.outer, kElementsPerTask / count + 1, [&](int64_t begin, int64_t end) {
+    for (int64_t o = begin; o < end; ++o) {
+      for (int64_t j = 0; j < count; ++j) out[o * count + j] = x[lookup.offset(indices, o, j, 0)];
+    }
+  });
+}
+
 template <class T>
 void gather(const Lookup& lookup, const T* x, const void* indices, T* out) {
   const int64_t inner = lookup.inner;
+  if (inner == 1 && lookup.outer > 1) return gather_within_rows(lookup, x, indices, out);
   parallel_for_ranges(lookup.outer * lookup.count, kElementsPerTask / inner + 1,
                       [&](int64_t begin, int64_t end) {
                         for (int64_t row = begin; row < end; ++row) {

@@ -53,8 +53,9 @@ Launch prepare_matmul(const Step& step) {
                        .k = step.inputs[0].shape[transpose_a ? -2 : -1],
                        .a = strides_of(step.inputs[0], transpose_a),
                        .b = strides_of(step.inputs[1], transpose_b)};
-  return [product, result = step.inputs.size()](Operands x) {
-    matmul(product, x.at<void>(0), x.at<void>(1), result > 2 ? x.at<void>(2) : nullptr, x.at<void>(result));
+  const size_t result = step.inputs.size();
+  return [multiply = MatmulKernel(product, result > 2), result](Operands x) {
+    multiply(x.at<void>(0), x.at<void>(1), result > 2 ? x.at<void>(2) : nullptr, x.at<void>(result));
   };
 }
 

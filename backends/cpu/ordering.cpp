@@ -42,14 +42,20 @@ int64_t sort_key(T value) {
 /// A key and its position. Ties go by position, so any sorting algorithm is stable.
 using Entry = std::pair<int64_t, int64_t>;
 
+template <class T>
+int64_t position_of_first(const T* values, int64_t width, int64_t reversal) {
+  Entry first{sort_key(values[0]) ^ reversal, 0};
+  for (int64_t i = 1; i < width; ++i) {
+    if (const int64_t key = sort_key(values[i]) ^ reversal; key < first.first) [[unlikely]]
+      first = {key, i};
+  }
+  return first.second;
+}
+
 void write_leading(std::span<Entry> entries, int64_t count, int64_t* positions) {
   const auto last = entries.begin() + count;
-  if (count == 1) {
-    entries.front() = std::ranges::min(entries);
-  } else {
-    std::nth_element(entries.begin(), last, entries.end());
-    std::sort(entries.begin(), last);
-  }
+  std::nth_element(entries.begin(), last, entries.end());
+  std::sort(entries.begin(), last);
   std::transform(entries.begin(), last, positions, [](const Entry& entry) { return entry.second; });
 }
 
@@ -72,6 +78,12 @@ Launch prepare_argsort(const Step& step) {
     const int64_t width = type.shape[-1];
     const int64_t reversal = attrs.descending ? ~int64_t{0} : 0;
     for_row_ranges(type.shape, [&](int64_t begin, int64_t end) {
+      if (attrs.count == 1) {
+        return with_element_type(type.dtype, [&]<class T>() {
+          for (int64_t row = begin; row < end; ++row)
+            x.at<int64_t>(1)[row] = position_of_first(x.at<T>(0) + row * width, width, reversal);
+        });
+      }
       const HostBlock scratch(width * static_cast<int64_t>(sizeof(Entry)));
       const std::span entries(scratch.data<Entry>(), width);
       for (int64_t row = begin; row < end; ++row) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace weft::detail {
 namespace {
@@ -173,9 +172,10 @@ void SignatureReader::text(std::string_view value, const Path& path) {
   const auto describe = [&](int64_t /*before*/) { return concat("text changed to \"", value, '"'); };
   put(std::ssize(value), path, describe);
   for (size_t start = 0; start < value.size(); start += sizeof(int64_t)) {
-    int64_t word = 0;
-    std::memcpy(&word, value.data() + start, std::min(sizeof word, value.size() - start));
-    put(word, path, describe);
+    uint64_t word = 0;
+    for (const char letter : value.substr(start, sizeof word))
+      word = word << 8 | static_cast<uint8_t>(letter);
+    put(static_cast<int64_t>(word), path, describe);
   }
 }
 

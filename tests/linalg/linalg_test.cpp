@@ -97,7 +97,8 @@ TEST(Linalg, ResultsDoNotDependOnTheThreadCount) {
   const Tensor batch = source.normal({7, 40, 40});
   const auto results_with = [&](int count) {
     const ScopedThreadCount threads(count);
-    return TensorList{qr(large).q, gram(large), eigh(batch).eigenvectors, svd(batch).u, qr(batch).r};
+    return TensorList{qr(large).q,  gram(large), gram(large, GramOf::rows), eigh(batch).eigenvectors,
+                      svd(batch).u, qr(batch).r};
   };
   const TensorList alone = results_with(1);
   const TensorList shared = results_with(3);

@@ -73,15 +73,16 @@ void attention_forward(const Attention& a, const AttentionInputs& inputs, float*
   const int64_t wanted = thread_count() == 1 ? 1 : ceil_div(kTasksPerThread * thread_count(), key_heads);
   const int64_t parts = std::min(wanted, query_blocks_per_key_head(a));
   const int64_t tasks = key_heads * parts;
-  parallel_for_ranges(tasks, items_per_task(tasks, work_per_key_head(a) / parts), [&](int64_t first, int64_t last) {
-    for (int64_t index = first; index < last; ++index) {
-      AttentionTask task(a, inputs, index, parts);
-      task.anticipate(out, a.queries, a.heads, a.value_width);
-      task.for_each_query_block([&](const QueryBlock& queries) {
-        attend_block(a, task, queries, {a, out, lse, task.batch(), queries.head, queries.first});
+  parallel_for_ranges(
+      tasks, items_per_task(tasks, work_per_key_head(a) / parts), [&](int64_t first, int64_t last) {
+        for (int64_t index = first; index < last; ++index) {
+          AttentionTask task(a, inputs, index, parts);
+          task.anticipate(out, a.queries, a.heads, a.value_width);
+          task.for_each_query_block([&](const QueryBlock& queries) {
+            attend_block(a, task, queries, {a, out, lse, task.batch(), queries.head, queries.first});
+          });
+        }
       });
-    }
-  });
 }
 
 }  // namespace weft::detail::cpu

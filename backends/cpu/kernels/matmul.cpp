@@ -1,6 +1,5 @@
 #include <weft/backends/cpu/isa.h>
 #include <weft/backends/cpu/kernels/matmul.h>
-#include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/backends/cpu/kernels/scratch.h>
 #include <weft/backends/cpu/threads.h>
 
@@ -11,65 +10,23 @@
 namespace weft::detail::cpu {
 namespace {
 
-enum class Route : uint8_t { tiles, few_rows, few_columns, scaled_rows, plain };
+using Route = MatmulKernel::Route;
 
 /// The stride of an axis of one element means nothing, so it is made 1 when no other is.
-MatrixView view(const void* data, DType dtype, const MatrixStrides& strides, int64_t rows, int64_t columns) {
-  MatrixView matrix{data, strides.row, strides.column, dtype};
+MatrixView view(DType dtype, const MatrixStrides& strides, int64_t rows, int64_t columns) {
+  MatrixView matrix{nullptr, strides.row, strides.column, dtype};
   if (rows == 1 && matrix.column_stride != 1) matrix.row_stride = 1;
   if (columns == 1 && matrix.row_stride != 1) matrix.column_stride = 1;
   return matrix;
 }
 
-/// Products of the same sizes, whose results follow one another.
-struct Batch {
-  MatrixProduct first;
-  const Shape& sizes;
-  const Shape& a_strides;
-  const Shape& b_strides;
-  int rank;  ///< How many of the leading axes of those three count.
-  int64_t count;
+bool has_halves(const MatrixProduct& p) { return widen_half(p.a.dtype) != p.a.dtype; }
 
-  MatrixProduct operator[](int64_t index) const {
-    MatrixProduct p = first;
-    const int64_t size = size_of(p.a.dtype);
-    p.c = static_cast<std::byte*>(p.c) + index * p.m * p.n * size;
-    for (int axis = rank - 1; index > 0; index /= sizes[axis--]) {
-      const int64_t bytes = index % sizes[axis] * size;
-      p.a.data = static_cast<const std::byte*>(p.a.data) + bytes * a_strides[axis];
-      p.b.data = static_cast<const std::byte*>(p.b.data) + bytes * b_strides[axis];
-    }
-    return p;
-  }
-};
-
-/// Batch axes that share one b and continue the rows of a become part of m.
-Batch make_batch(const Matmul& layout, const void* a, const void* b, const void* bias, void* c) {
-  MatrixProduct p{.m = layout.m,
-                  .n = layout.n,
-                  .k = layout.k,
-                  .a = view(a, layout.dtype, layout.a, layout.m, layout.k),
-                  .b = view(b, layout.dtype, layout.b, layout.k, layout.n),
-                  .bias = bias,
-                  .c = c,
-                  .c_stride = layout.n};
-  int rank = layout.batch.rank();
-  for (; rank > 0; --rank) {
-    const int axis = rank - 1;
-    if (layout.batch[axis] == 1) continue;
-    if (layout.b.batch[axis] != 0) break;
-    if (p.m == 1 && p.a.column_stride == 1) p.a.row_stride = layout.a.batch[axis];
-    if (layout.a.batch[axis] != p.m * p.a.row_stride) break;
-    p.m *= layout.batch[axis];
-  }
-  int64_t count = 1;
-  for (int axis = 0; axis < rank; ++axis) count *= layout.batch[axis];
-  // A lone column of c is also a row, along which the tiles' vectors can lie.
-  if (p.n == 1 && p.m > 1 && bias == nullptr && (p.a.column_stride != 1 || p.k == 1)) {
-    p = {.m = 1, .n = p.m, .k = p.k, .a = p.b.transposed(), .b = p.a.transposed(), .c = c, .c_stride = p.m};
-    return {p, layout.batch, layout.b.batch, layout.a.batch, rank, count};
-  }
-  return {p, layout.batch, layout.a.batch, layout.b.batch, rank, count};
+/// In multiply-adds. A thin product takes as long as reading and writing its operands, whatever its
+/// arithmetic.
+int64_t work_of(const MatrixProduct& p) {
+  constexpr int64_t kThin = 8;
+  return std::max(p.m, kThin) * std::max(p.n, kThin) * (p.k + 2 * kThin);
 }
 
 Route choose_route(const MatrixProduct& p) {
@@ -102,25 +59,24 @@ struct Part {
   int64_t columns;
 };
 
-/// The cut with which the busiest of `threads` is expected to finish first.
-Part choose_part(const Batch& batch, Part most, int64_t threads) {
+/// The cut of `count` products like `p` with which the busiest of `threads` is expected to finish first.
+Part choose_part(const MatrixProduct& p, int64_t count, Part most, int64_t threads) {
   // Fetching and packing a part's operands takes about as long as this many more rows and columns.
   constexpr int64_t kOverhead = 24;
   // Threads never run quite alike, and smaller tasks let the faster take up the slack.
   constexpr double kExpectedWait = 0.1;
   if (threads == 1) return most;
-  const MatrixProduct& p = batch.first;
   const TileShape tile = tile_shape();
   const int64_t fewest_down = ceil_div(p.m, most.rows);
   const int64_t fewest_across = ceil_div(p.n, most.columns);
   Part best = most;
   double best_time = std::numeric_limits<double>::infinity();
-  const int64_t most_cuts = ceil_div(4 * threads, batch.count);
+  const int64_t most_cuts = ceil_div(4 * threads, count);
   for (int64_t across = fewest_across; across < fewest_across + most_cuts; across += 1 + across / 8) {
     for (int64_t down = fewest_down; down < fewest_down + ceil_div(most_cuts, across); down += 1 + down / 8) {
       const Part part{std::min(p.m, round_up(ceil_div(p.m, down), 2)),
                       std::min(p.n, round_up(ceil_div(p.n, across), tile.columns))};
-      const int64_t tasks = batch.count * ceil_div(p.m, part.rows) * ceil_div(p.n, part.columns);
+      const int64_t tasks = count * ceil_div(p.m, part.rows) * ceil_div(p.n, part.columns);
       const double time = (static_cast<double>(ceil_div(tasks, threads)) + kExpectedWait) *
                           static_cast<double>((part.rows + kOverhead) * (part.columns + kOverhead));
       if (time < best_time) {
@@ -181,38 +137,9 @@ Part largest_part(const MatrixProduct& p, Route route, const Blocking& blocking)
   return {rows, std::min(columns, kSide / rows * kSide)};
 }
 
-// The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.
-void multiply_batch(const Batch& batch) {
-  const MatrixProduct& whole = batch.first;
-  const Route route = choose_route(whole);
-  const Blocking blocking = route == Route::tiles ? choose_blocking(whole) : Blocking{};
-  const bool halves = widen_half(whole.a.dtype) != whole.a.dtype;
-  // A thin product takes as long as reading and writing its operands, whatever its arithmetic.
-  constexpr int64_t kThin = 8;
-  const int64_t work = std::max(whole.m, kThin) * std::max(whole.n, kThin) * (whole.k + 2 * kThin);
-  const bool is_shared = batch.count * work >= kLeastSharedWork && !in_parallel_for();
-  const int64_t threads = is_shared ? std::min<int64_t>(batch.count * work / kTaskWork, thread_count()) : 1;
-  if (threads == 1 && !halves) {
-    for (int64_t index = 0; index < batch.count; ++index) multiply(batch[index], route, blocking);
-    return;
-  }
-
-  const Part part = choose_part(batch, largest_part(whole, route, blocking), threads);
-  const int64_t across = ceil_div(whole.n, part.columns);
-  const int64_t parts = ceil_div(whole.m, part.rows) * across;
-  const int64_t grain = parts > 1 ? 1 : items_per_task(batch.count, work);
-  parallel_for_ranges(batch.count * parts, grain, [&](int64_t first, int64_t last) {
-    for (int64_t index = first; index < last; ++index) {
-      const int64_t place = index % parts;
-      const MatrixProduct p =
-          part_of(batch[index / parts], place / across * part.rows, place % across * part.columns, part);
-      halves ? multiply_halves(p, route, blocking) : multiply(p, route, blocking);
-    }
-  });
-}
-
 void fill_with_bias(const Matmul& product, const void* bias, void* c) {
   const int64_t row_bytes = product.n * size_of(product.dtype);
+  if (row_bytes == 0) return;
   for (int64_t row = 0; row < product.batch.elements() * product.m; ++row) {
     std::byte* to = static_cast<std::byte*>(c) + row * row_bytes;
     bias == nullptr ? std::memset(to, 0, row_bytes) : std::memcpy(to, bias, row_bytes);
@@ -221,15 +148,86 @@ void fill_with_bias(const Matmul& product, const void* bias, void* c) {
 
 }  // namespace
 
-void matmul(const Matmul& product, const void* a, const void* b, const void* bias, void* c) {
-  if (product.batch.elements() * product.m * product.n == 0) return;
-  if (product.k == 0) return fill_with_bias(product, bias, c);
-  const Batch batch = make_batch(product, a, b, bias, c);
-  if (try_onednn(batch.first)) {
-    for (int64_t index = 1; index < batch.count; ++index) try_onednn(batch[index]);
-  } else {
-    multiply_batch(batch);
+MatmulKernel::MatmulKernel(const Matmul& layout, bool has_bias)
+    : rank_(layout.batch.rank()), layout_(layout) {
+  if (layout.batch.elements() * layout.m * layout.n * layout.k == 0) return;
+  MatrixProduct& p = first_;
+  p = {.m = layout.m,
+       .n = layout.n,
+       .k = layout.k,
+       .a = view(layout.dtype, layout.a, layout.m, layout.k),
+       .b = view(layout.dtype, layout.b, layout.k, layout.n),
+       .c_stride = layout.n};
+  // Batch axes that share one b and continue the rows of a become part of m.
+  for (; rank_ > 0; --rank_) {
+    const int axis = rank_ - 1;
+    if (layout.batch[axis] == 1) continue;
+    if (layout.b.batch[axis] != 0) break;
+    if (p.m == 1 && p.a.column_stride == 1) p.a.row_stride = layout.a.batch[axis];
+    if (layout.a.batch[axis] != p.m * p.a.row_stride) break;
+    p.m *= layout.batch[axis];
   }
+  count_ = layout.batch.slice(0, rank_).elements();
+  // A lone column of c is also a row, along which the tiles' vectors can lie.
+  swaps_operands_ = p.n == 1 && p.m > 1 && !has_bias && (p.a.column_stride != 1 || p.k == 1);
+  if (swaps_operands_) {
+    p = {.m = 1, .n = p.m, .k = p.k, .a = p.b.transposed(), .b = p.a.transposed(), .c_stride = p.m};
+    std::swap(layout_.a, layout_.b);
+  }
+  route_ = choose_route(p);
+  if (route_ == Route::tiles) blocking_ = choose_blocking(p);
+  is_small_ = count_ == 1 && work_of(p) < kLeastSharedWork && !has_halves(p);
+}
+
+void MatmulKernel::operator()(const void* a, const void* b, const void* bias, void* c) const {
+  if (first_.k == 0) return fill_with_bias(layout_, bias, c);
+  MatrixProduct first = first_;
+  first.a.data = swaps_operands_ ? b : a;
+  first.b.data = swaps_operands_ ? a : b;
+  first.bias = bias;
+  first.c = c;
+  if (is_small_) {
+    multiply(first, route_, blocking_);
+  } else if (try_onednn(first)) {
+    for (int64_t index = 1; index < count_; ++index) try_onednn(product_at(first, index));
+  } else {
+    multiply_batch(first);
+  }
+}
+
+MatrixProduct MatmulKernel::product_at(MatrixProduct p, int64_t index) const {
+  const int64_t size = size_of(p.a.dtype);
+  p.c = static_cast<std::byte*>(p.c) + index * p.m * p.n * size;
+  for (int axis = rank_ - 1; index > 0; index /= layout_.batch[axis--]) {
+    const int64_t bytes = index % layout_.batch[axis] * size;
+    p.a.data = static_cast<const std::byte*>(p.a.data) + bytes * layout_.a.batch[axis];
+    p.b.data = static_cast<const std::byte*>(p.b.data) + bytes * layout_.b.batch[axis];
+  }
+  return p;
+}
+
+// The route and the blocking fix the order of every sum, so only the cut may depend on the thread count.
+void MatmulKernel::multiply_batch(const MatrixProduct& first) const {
+  const int64_t work = work_of(first);
+  const bool is_shared = count_ * work >= kLeastSharedWork && !in_parallel_for();
+  const int64_t threads = is_shared ? std::min<int64_t>(count_ * work / kTaskWork, thread_count()) : 1;
+  if (threads == 1 && !has_halves(first)) {
+    for (int64_t index = 0; index < count_; ++index) multiply(product_at(first, index), route_, blocking_);
+    return;
+  }
+
+  const Part part = choose_part(first, count_, largest_part(first, route_, blocking_), threads);
+  const int64_t across = ceil_div(first.n, part.columns);
+  const int64_t parts = ceil_div(first.m, part.rows) * across;
+  const int64_t grain = parts > 1 ? 1 : items_per_task(count_, work);
+  parallel_for_ranges(count_ * parts, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t place = index % parts;
+      const MatrixProduct p = part_of(product_at(first, index / parts), place / across * part.rows,
+                                      place % across * part.columns, part);
+      has_halves(p) ? multiply_halves(p, route_, blocking_) : multiply(p, route_, blocking_);
+    }
+  });
 }
 
 }  // namespace weft::detail::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/core/dtype.h>
 #include <weft/core/shape.h>
 
@@ -26,9 +27,31 @@ struct Matmul {
   MatrixStrides b;
 };
 
-/// Overwrites the dense `c`, which overlaps no input. `bias` is dense, or null.
-/// The result does not depend on the thread count, except for the large products that go to oneDNN: f32
-/// without AVX2, and bf16 on a processor with bf16 arithmetic.
-void matmul(const Matmul& product, const void* a, const void* b, const void* bias, void* c);
+/// A `Matmul` with its method chosen.
+class MatmulKernel {
+ public:
+  enum class Route : uint8_t { tiles, few_rows, few_columns, scaled_rows, plain };
+
+  MatmulKernel(const Matmul& layout, bool has_bias);
+
+  /// Overwrites the dense `c`, which overlaps no input. `bias` is dense, or null if there is none.
+  /// The result does not depend on the thread count, except for the large products that go to oneDNN: f32
+  /// without AVX2, and bf16 on a processor with bf16 arithmetic.
+  void operator()(const void* a, const void* b, const void* bias, void* c) const;
+
+ private:
+  /// The batch's product number `index`, given its first.
+  MatrixProduct product_at(MatrixProduct p, int64_t index) const;
+  void multiply_batch(const MatrixProduct& first) const;
+
+  MatrixProduct first_;  // without its addresses
+  int64_t count_ = 1;    // of products of the same sizes, whose results follow one another
+  int rank_ = 0;         // how many of the leading batch axes they span
+  bool swaps_operands_ = false;
+  bool is_small_ = false;  // one product, for one thread, with nothing to convert
+  Route route_ = Route::plain;
+  Blocking blocking_;
+  Matmul layout_;
+};
 
 }  // namespace weft::detail::cpu

@@ -8,6 +8,10 @@ namespace weft::detail::cpu {
 namespace {
 
 void start_from_bias(const MatrixProduct& p) {
+  if (p.c_stride == 1) {  // one column, with no call for each row
+    std::fill_n(static_cast<float*>(p.c), p.m, p.bias == nullptr ? 0.0F : *static_cast<const float*>(p.bias));
+    return;
+  }
   for (int64_t row = 0; row < p.m; ++row) {
     float* c = static_cast<float*>(p.c) + row * p.c_stride;
     p.bias == nullptr ? std::fill_n(c, p.n, 0.0F) : std::copy_n(static_cast<const float*>(p.bias), p.n, c);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 // Goto and van de Geijn, "Anatomy of high-performance matrix multiplication" (2008), with two changes.
 // Each thread packs its own blocks of b, so threads never wait for one another; and rows of a are read
@@ -118,7 +119,8 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
   }
   const bool packs_a = p.a.dtype != DType::f32 || (p.a.column_stride != 1 && p.m * p.k > kFirstLevelFloats);
 
-  Lookahead lookahead(p, blocking, at, column);
+  std::optional<Lookahead> lookahead;
+  if (block.prefetch) lookahead.emplace(p, blocking, at, column);
   for (int64_t row = 0; row < p.m; row += blocking.rows) {
     block.rows = std::min(blocking.rows, p.m - row);
     if (blocking.lower_only) block.columns = std::min(columns, row + block.rows - column);
@@ -131,7 +133,7 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
     } else if (p.bias != nullptr) {
       block.addend = static_cast<const float*>(p.bias) + column;
     }
-    if (block.prefetch) block.upcoming = lookahead.during_chunk(row);
+    if (lookahead) block.upcoming = lookahead->during_chunk(row);
     multiply_block(block);
   }
 }

@@ -69,7 +69,8 @@ Launch prepare_gram(const Step& step) {
   // The stride of an axis of one element means nothing, and the kernels need one that is 1.
   const MatrixView layout{.row_stride = size > 1 ? input.strides[across] : 1,
                           .column_stride = depth > 1 ? input.strides[along] : 1};
-  const MatrixProduct first{.m = size, .n = size, .k = depth, .a = layout, .b = layout.transposed(), .c_stride = size};
+  const MatrixProduct first{
+      .m = size, .n = size, .k = depth, .a = layout, .b = layout.transposed(), .c_stride = size};
   return [=](Operands x) {
     // The blocking fixes the order of every sum, so the strips may depend on the thread count.
     Blocking blocking = choose_blocking(first);

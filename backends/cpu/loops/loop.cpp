@@ -121,7 +121,8 @@ void Loop::merge_axes(const Step& step) {
 void Loop::operator()(std::byte* const* operands) const {
   if (is_plain_copy_ && operands[0] == operands[1]) return;
   if (cut_.pieces > 1) return reduce_in_pieces(operands, *reduction_);
-  if (reduction_) fill_identity(*reduction_, result_dtype_, operands[operand_count_ - 1], cut_.slabs * cut_.width);
+  if (reduction_)
+    fill_identity(*reduction_, result_dtype_, operands[operand_count_ - 1], cut_.slabs * cut_.width);
   if (is_one_tile_) {
     Addresses tile;
     std::copy_n(operands, operand_count_, tile.begin());

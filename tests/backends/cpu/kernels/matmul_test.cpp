@@ -57,6 +57,10 @@ std::vector<To> converted(const std::vector<From>& values) {
   return result;
 }
 
+void matmul(const Matmul& p, const void* a, const void* b, const void* bias, void* c) {
+  MatmulKernel(p, bias != nullptr)(a, b, bias, c);
+}
+
 template <class T = float>
 void check(const Matmul& p, bool with_bias, double tolerance = 1e-5) {
   SCOPED_TRACE(concat(p.batch, " m ", p.m, " n ", p.n, " k ", p.k, ", a by ", p.a.row, " and ", p.a.column,
