@@ -9,6 +9,7 @@ add_executable(bench
   main.cpp
   mlp.cpp
   shapes.cpp
+  small_ops.cpp
   unet.cpp
   varlen.cpp
 )

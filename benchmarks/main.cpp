@@ -58,6 +58,8 @@ constexpr std::array kWorkloads{
              "--steps --layers", 2'000, run_shapes},
     Workload{"decode", "Generates 64 tokens after a prompt of 16, with GPT-2 small and a key/value cache",
              "--layers --width --heads --batch --bf16", 0, run_decode},
+    Workload{"small_ops", "Runs 1,000 eager ops on 8 x 8 tensors a step: the cost of an op outside jit",
+             "--steps", 500, run_small_ops},
     Workload{"closure", "Multiplies a vector by a captured bf16 matrix: compile time and peak memory",
              "--steps --dim --weights", 5, run_closure},
     Workload{"chain", "Compiles a long chain of mixed ops and its gradient: time per op and per stage",

@@ -50,6 +50,7 @@ support::Figures run_unet_memory(const Settings& settings);
 support::Figures run_varlen(const Settings& settings);
 support::Figures run_shapes(const Settings& settings);
 support::Figures run_decode(const Settings& settings);
+support::Figures run_small_ops(const Settings& settings);
 support::Figures run_closure(const Settings& settings);
 support::Figures run_chain(const Settings& settings);
 

@@ -31,6 +31,7 @@ class Workload:
     arguments: str  # for every program
     sizes: tuple[str, ...]  # the flags that change its size
     steps: tuple[Figure, ...] = STEP  # in milliseconds
+    peers: tuple[str, ...] = tuple(PEERS)
 
 
 WORKLOADS = {
@@ -47,4 +48,5 @@ WORKLOADS = {
     "varlen": Workload("varlen", MODEL_SIZES, (Figure("total_s", "16 lengths from cold", 1e3),)),
     "decode": Workload("decode", MODEL_SIZES, PER_TOKEN),
     "decode_bf16": Workload("decode --bf16", MODEL_SIZES, PER_TOKEN),
+    "small_ops": Workload("small_ops", (), (Figure("step_ms_median", "1,000 eager ops"),), ("eager",)),
 }

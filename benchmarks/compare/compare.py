@@ -66,7 +66,8 @@ class Comparison:
             for workload in options.workloads:
                 # Weft goes first, to set the work that the others must match. They take turns to follow it.
                 turn = self._measured(workload, flags) % len(options.peers)
-                programs = [WEFT, *options.peers[turn:], *options.peers[:turn]]
+                peers = [*options.peers[turn:], *options.peers[:turn]]
+                programs = [WEFT, *(peer for peer in peers if peer in WORKLOADS[workload].peers)]
                 self._run_round(
                     workload, flags, programs, WORKLOADS[workload].arguments.split() + options.sizes
                 )

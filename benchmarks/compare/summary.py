@@ -75,7 +75,8 @@ def make_tables(rounds: Sequence[Round]) -> list[Table]:
 
     def rows(figures_of: Callable[[str], Sequence[Figure]]) -> list[Row]:
         groups = by_title(compared).values()
-        return [make_row(group, figure) for group in groups for figure in figures_of(group[0].workload)]
+        made = [make_row(group, figure) for group in groups for figure in figures_of(group[0].workload)]
+        return [row for row in made if row.values or row.failed]
 
     tables = [
         Table("Step", "ms", peers, rows(lambda workload: WORKLOADS[workload].steps)),

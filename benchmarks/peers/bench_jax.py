@@ -166,7 +166,10 @@ RUNNERS = {"varlen": varlen, "decode": decode, "ceilings": ceilings}  # the rest
 
 
 def main() -> None:
-    args = harness.parse_arguments(harness.make_parser(__doc__))
+    parser = harness.make_parser(__doc__)
+    args = harness.parse_arguments(parser)
+    if args.workload == "small_ops":
+        parser.error("small_ops is compared with eager PyTorch alone")
     harness.pin_to_cores(0, args.threads)  # XLA starts a thread for each core
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_compilation_cache", False)

@@ -42,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
         args.seconds = math.inf  # ranks must stop together
     if args.precision == "tf32" and args.device.type != "cuda":
         parser.error("got --precision tf32, but only a GPU has it; add --device cuda")
+    if args.workload == "small_ops" and args.mode != "eager":
+        parser.error("small_ops measures eager ops; give --mode eager")
     if args.workload in RUNNERS and (args.device.type != "cpu" or args.ranks > 1):
         parser.error(f"{args.workload} runs on the CPU, on one rank")
     return args
@@ -161,6 +163,20 @@ def decode(args: argparse.Namespace) -> Record:
         return size(model) | harness.time_decode(prefill, next_token)
 
 
+def small_ops(args: argparse.Namespace) -> Record:
+    start, weight = torch.randn(2, w.SMALL_OPS_SIDE, w.SMALL_OPS_SIDE)
+
+    def step() -> float:
+        x = start
+        for _ in range(w.SMALL_OPS_TURNS):
+            x = torch.tanh(torch.mm(x, weight) * 0.5 + start)
+            total = x.sum()
+        return float(total.item())
+
+    with torch.inference_mode():  # PyTorch's cheapest dispatch
+        return harness.time_training(args, step)
+
+
 def ceilings(args: argparse.Namespace) -> Record:
     a, b, out = torch.randn(3, w.GEMM_SIDE, w.GEMM_SIDE)
     source, target = torch.ones(2, w.STREAM_FLOATS)
@@ -169,7 +185,8 @@ def ceilings(args: argparse.Namespace) -> Record:
     return harness.ceiling_figures([blas, onednn], partial(target.copy_, source), source.sum)
 
 
-RUNNERS = {"varlen": varlen, "decode": decode, "ceilings": ceilings}  # the rest just train
+# The rest just train.
+RUNNERS = {"varlen": varlen, "decode": decode, "small_ops": small_ops, "ceilings": ceilings}
 
 
 def main() -> None:

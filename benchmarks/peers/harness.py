@@ -21,7 +21,7 @@ SIZE_FLAGS = ["layers", "width", "heads", "tokens", "batch", "side"]
 def make_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("workload", choices=["mlp", *w.SMALL, "ceilings"])
+    add("workload", choices=["mlp", *w.SMALL, "small_ops", "ceilings"])
     add("--large", action="store_true", help="take the model and batch that fill a GPU")
     add("--bf16", action="store_true", help="decode with weights and caches in bf16")
     add("--threads", type=int, default=2, help="threads, and cores to pin them to")
