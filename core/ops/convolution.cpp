@@ -93,11 +93,17 @@ ConvAttrs checked_attrs(std::string_view op, const Tensor& x, const Tensor& weig
     fail(op, ": cannot divide the weight ", weight.shape(), " into ", options.groups,
          " groups; choose a count that divides ", weight.shape(0));
   }
-  return {.size = size,
-          .window = weight.shape().slice(2),
-          .stride = options.stride.resolve(op, "stride", size.rank(), 1),
-          .dilation = options.dilation.resolve(op, "dilation", size.rank(), 1),
-          .groups = options.groups};
+  ConvAttrs attrs{.size = size,
+                  .window = weight.shape().slice(2),
+                  .stride = options.stride.resolve(op, "stride", size.rank(), 1),
+                  .dilation = options.dilation.resolve(op, "dilation", size.rank(), 1),
+                  .groups = options.groups};
+  for (int axis = 0; axis < size.rank(); ++axis) {
+    // A window's span, and a transposed result's size, must not overflow.
+    check_sizes(op, {attrs.window[axis], attrs.dilation[axis]});
+    check_sizes(op, {size[axis], attrs.stride[axis]});
+  }
+  return attrs;
 }
 
 void require_channels(std::string_view op, const Tensor& x, const Tensor& weight, std::string_view layout,

@@ -1,7 +1,6 @@
 #include <weft/core/ops/common.h>
 
 #include <algorithm>
-#include <numeric>
 
 // Concatenating and splitting, each the other's gradient.
 namespace weft {
@@ -10,10 +9,16 @@ using namespace detail;
 
 namespace {
 
-TensorTypes infer_concatenate(std::string_view /*name*/, TypeSpan inputs, const Attrs& attrs) {
+/// Each of `sizes` is that of an axis.
+int64_t total_size(std::string_view op, const std::vector<int64_t>& sizes) {
+  int64_t total = 0;
+  for (const int64_t size : sizes) check_sizes(op, {total += size});
+  return total;
+}
+
+TensorTypes infer_concatenate(std::string_view name, TypeSpan inputs, const Attrs& attrs) {
   const auto& [axis, sizes] = std::get<PartsAttrs>(attrs);
-  return {
-      {inputs[0].shape.with(axis, std::accumulate(sizes.begin(), sizes.end(), int64_t{0})), inputs[0].dtype}};
+  return {{inputs[0].shape.with(axis, total_size(name, sizes)), inputs[0].dtype}};
 }
 
 TensorTypes infer_split(std::string_view /*name*/, TypeSpan inputs, const Attrs& attrs) {
@@ -89,7 +94,7 @@ std::vector<Tensor> split_sizes(const Tensor& x, const std::vector<int64_t>& siz
   const int position = resolve_axis("split_sizes", axis, x.shape());
   const int64_t total = x.shape(position);
   const bool each_fits = std::ranges::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= total; });
-  if (sizes.empty() || !each_fits || std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) != total) {
+  if (sizes.empty() || !each_fits || total_size("split_sizes", sizes) != total) {
     fail("split_sizes: cannot divide axis ", axis, " of shape ", x.shape(), " into [", join(sizes),
          "]; the sizes must be 0 or more and add up to ", total);
   }

@@ -103,6 +103,7 @@ PoolAttrs checked_attrs(std::string_view op, const Tensor& x, const PerAxis& win
   PoolAttrs attrs{.size = spatial_size(op, x.shape())};
   const int axes = attrs.size.rank();
   attrs.window = window.resolve(op, "window", axes, 1);
+  check_sizes(op, attrs.window);
   attrs.stride = stride.value_or(window).resolve(op, "stride", axes, 1);
   const auto [before, after] = padding.resolve(op, attrs.size, attrs.window, attrs.stride);
   for (int axis = 0; axis < axes; ++axis) {

@@ -11,7 +11,9 @@ namespace {
 
 Shape checked_size(std::string_view op, const Tensor& x, const PerAxis& size) {
   require_defined(op, "an input", x);
-  return size.resolve(op, "size", spatial_size(op, x.shape()).rank(), 1);
+  const Shape wanted = size.resolve(op, "size", spatial_size(op, x.shape()).rank(), 1);
+  check_sizes(op, Shape{x.shape(0)}.followed_by(wanted).followed_by({x.shape(-1)}));
+  return wanted;
 }
 
 /// Each element `factors[axis]` times over along each spatial axis, in one copy.

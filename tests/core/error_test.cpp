@@ -1,3 +1,5 @@
+#include <weft/core/ops/resize.h>
+
 #include "core/execution.h"
 
 // A message names the function that the user called, and what arrived.
@@ -8,6 +10,31 @@ using In = const TensorList&;
 
 constexpr int64_t kHuge = int64_t{1} << 40;
 constexpr int64_t kLargestI64 = std::numeric_limits<int64_t>::max();
+
+TEST(Errors, SizesAreRefusedBeforeTheyOverflow) {
+  constexpr int64_t kMost = int64_t{1} << 56;
+  constexpr int64_t kWide = std::numeric_limits<int32_t>::max();
+  // With an empty axis, the others can be as long as the limit allows and take no memory.
+  const Tensor longest = reshape(zeros({0}), {0, kMost});
+  const Tensor signal = reshape(longest, {0, kMost, 1});
+  const Tensor volume = ones({1, 1, 1, 1, 1});
+  EXPECT_ERROR(zeros({0, kMost + 1}), "zeros", "2^56");
+  EXPECT_ERROR(reshape(longest, {kHuge, kHuge, 0}), "reshape", "2^56");
+  EXPECT_ERROR(broadcast_to(ones({1}), {kHuge, kHuge}), "broadcast_to", "2^56");
+  EXPECT_ERROR(signal + ones({2}), "2^56");
+  EXPECT_ERROR(matmul(transpose(longest), longest), "2^56");
+  EXPECT_ERROR(pad(longest, {{0, 0}, {kMost, kMost}}), "2^56");
+  EXPECT_ERROR(repeat(longest, 256, 1), "2^56");
+  EXPECT_ERROR(tile(ones({2, 2}), {kHuge, kHuge}), "2^56");
+  EXPECT_ERROR(one_hot(zeros({4}, i32), kLargestI64), "2^56");
+  // These sums and products would wrap round to 0, or to the right size.
+  EXPECT_ERROR(concatenate(std::vector(256, longest), 1), "concatenate", "2^56");
+  EXPECT_ERROR(split_sizes(longest, std::vector(257, kMost), 1), "split_sizes", "2^56");
+  EXPECT_ERROR(conv_transpose(signal, ones({1, 1, 300}), {}, {.stride = 256}), "conv_transpose", "2^56");
+  EXPECT_ERROR(max_pool(volume, kWide, {.padding = kWide / 2}), "max_pool", "2^56");
+  EXPECT_ERROR(resize_nearest(volume, kWide), "resize_nearest", "2^56");
+  EXPECT_ERROR(resize_bilinear(volume, kWide), "resize_bilinear", "2^56");
+}
 
 TEST(Errors, InMakingAndReadingTensors) {
   const std::array<std::byte, 3> three_bytes{};
