@@ -74,10 +74,21 @@ class LeafLoader {
 
   const StoredByName& stored() const { return stored_; }
 
+  /// Each rank's own value of a leaf, or none if `source` serves them all. Throws if one does not fit.
+  std::vector<const StoredTensor*> copies_of(const CheckpointLeaf& leaf, const StoredTensor& source) const {
+    if (leaf.owner || !has_same_ranks_ || !stored_.contains(copy_name(0, source.name))) return {};
+    std::vector<const StoredTensor*> copies;
+    for (int rank = 0; rank < group_.size(); ++rank) {
+      const auto stored = stored_.find(copy_name(rank, source.name));
+      if (stored == stored_.end()) fail("it lacks \"", copy_name(rank, source.name), '"');
+      copies.push_back(checked(stored->second, leaf));
+    }
+    return copies;
+  }
+
   /// Undefined if this rank is to stay as it is.
   Tensor value(const CheckpointLeaf& leaf, const StoredTensor& source) const {
-    if (!leaf.owner && has_same_ranks_ && stored_.contains(copy_name(0, source.name)))
-      return own_copy(leaf, source.name);
+    if (const auto copies = copies_of(leaf, source); !copies.empty()) return own_copy(copies);
     const Tensor whole = reader_.read(source);
     if (leaf.owner) return leaf.owner == group_.rank() ? whole : Tensor();
     if (leaf.is_summed && group_.rank() > 0) return zeros_like(whole);
@@ -85,12 +96,10 @@ class LeafLoader {
   }
 
  private:
-  Tensor own_copy(const CheckpointLeaf& leaf, const std::string& path) const {
+  Tensor own_copy(const std::vector<const StoredTensor*>& copies) const {
     Tensor own;
     for (int rank = 0; rank < group_.size(); ++rank) {
-      const auto stored = stored_.find(copy_name(rank, path));
-      if (stored == stored_.end()) fail("it lacks \"", copy_name(rank, path), '"');
-      Tensor copy = reader_.read(*checked(stored->second, leaf));
+      Tensor copy = reader_.read(*copies[rank]);
       if (rank == group_.rank()) own = std::move(copy);
     }
     return own;
@@ -117,6 +126,8 @@ io::Metadata read_checkpoint(const std::string& path, const io::CheckpointParts&
   const LeafLoader loader(reader, group);
   const std::vector<CheckpointLeaf> leaves = checkpoint_leaves(parts, group);
   const std::vector<const StoredTensor*> sources = match(leaves, loader.stored(), parts);
+  // Whatever does not fit must be found before any leaf changes.
+  for (size_t i = 0; i < leaves.size(); ++i) loader.copies_of(leaves[i], *sources[i]);
   // The file is read a second time, so that each old value is released before the next new one is made.
   for (size_t i = 0; i < leaves.size(); ++i) {
     const Leaf& leaf = leaves[i].leaf;
