@@ -13,6 +13,7 @@ target_sources(weft PRIVATE
   file.cpp
   first_rank.cpp
   idx.cpp
+  json/parse.cpp
   json_lines.cpp
   labelled_text.cpp
   labels.cpp

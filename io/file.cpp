@@ -1,4 +1,5 @@
 #include <weft/core/error.h>
+#include <weft/core/host_capacity.h>
 #include <weft/io/file.h>
 
 #include <fcntl.h>
@@ -53,6 +54,12 @@ void sync_folder_of(const std::string& path) {
   if (descriptor.number() >= 0) fsync(descriptor.number());
 }
 
+void require_room_for(int64_t bytes) {
+  if (bytes > host_capacity()) {
+    fail("it needs ", bytes, " bytes of memory, and this process may use ", host_capacity(), "; split it");
+  }
+}
+
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
@@ -75,9 +82,14 @@ void InputFile::read(int64_t offset, std::span<std::byte> destination) const {
 }
 
 std::string InputFile::read_text(int64_t offset, int64_t bytes) const {
+  require_room_for(bytes);
   std::string text(bytes, '\0');
   read(offset, std::as_writable_bytes(std::span(text)));
   return text;
+}
+
+void InputFile::require_at_most(int64_t bytes, std::string_view kind) const {
+  if (size_ > bytes) fail("it has ", size_, " bytes, and the limit for ", kind, " is ", bytes);
 }
 
 AtomicFile::AtomicFile(std::string path)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 // Errors from here give the cause alone: the caller adds its own name and the file's.
 namespace weft::detail {
@@ -25,6 +26,10 @@ class Descriptor {
 /// Makes the name `path` durable, after a rename. Not every file system can, and it is in place either way.
 void sync_folder_of(const std::string& path);
 
+/// Throws if what a reader is about to hold is more than the machine has. The system might promise it, and
+/// then kill the process.
+void require_room_for(int64_t bytes);
+
 /// A regular file, open for reading at any offset.
 class InputFile {
  public:
@@ -35,6 +40,8 @@ class InputFile {
   /// Fills all of `destination`.
   void read(int64_t offset, std::span<std::byte> destination) const;
   std::string read_text(int64_t offset, int64_t bytes) const;
+  /// Throws if it is larger than the limit for `kind`, such as "a tokenizer's file".
+  void require_at_most(int64_t bytes, std::string_view kind) const;
 
  private:
   Descriptor descriptor_;

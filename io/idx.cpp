@@ -6,21 +6,29 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 
 // A file is two zero bytes, the type of its elements, its rank, a big-endian u32 per axis, then the elements.
 namespace weft::io {
 namespace {
 
+using detail::kBestDeflateRatio;
 using detail::StoredElement;
 
 /// A file's bytes in order, inflated if it is gzipped.
 class Stream {
  public:
-  explicit Stream(const std::string& path) {
-    const detail::InputFile regular(path);  // zlib would wait on a pipe, and does not say why it failed
-    file_.reset(gzopen(path.c_str(), "rbe"));
+  /// `InputFile` goes first because zlib would wait on a pipe, and does not say why it failed.
+  explicit Stream(const std::string& path)
+      : file_bytes_(detail::InputFile(path).size()), file_(gzopen(path.c_str(), "rbe")) {
     if (!file_) fail("zlib cannot open it");
+  }
+
+  /// How many bytes are left: exactly, or at most if it is gzipped.
+  int64_t most_left() const {
+    if (gzdirect(file_.get()) != 0) return file_bytes_ - gztell(file_.get());
+    return std::min(file_bytes_, std::numeric_limits<int64_t>::max() / kBestDeflateRatio) * kBestDeflateRatio;
   }
 
   /// Fewer than `most` only at the end. Memory grows with what arrives, whatever a header promised.
@@ -51,6 +59,7 @@ class Stream {
   struct Close {
     void operator()(gzFile file) const { gzclose(file); }
   };
+  int64_t file_bytes_;
   std::unique_ptr<gzFile_s, Close> file_;
 };
 
@@ -86,8 +95,14 @@ Tensor read_idx(const std::string& path) {
 
   Shape shape;
   while (shape.rank() < rank) shape.push_back(read_size(stream));
+  const int64_t needed = detail::stored_bytes(shape, *element);
+  if (needed > stream.most_left()) {
+    fail("it is truncated: shape ", shape, " needs ", needed, " bytes, but it can hold only ",
+         stream.most_left());
+  }
+  detail::require_room_for(2 * needed);  // as they are stored, and as a tensor
   // Asking for one byte more finds any excess, and makes zlib compare its checksum.
-  const std::string stored = stream.read(detail::stored_bytes(shape, *element) + 1);
+  const std::string stored = stream.read(needed + 1);
   detail::require_stored_bytes(shape, *element, std::ssize(stored));
   return detail::read_elements(shape, *element, [&](std::span<std::byte> elements) {
     std::ranges::copy(std::as_bytes(std::span(stored)), elements.begin());

@@ -19,7 +19,7 @@ struct ImageOptions {
   /// Turns the image upright as its EXIF orientation says, the way that viewers show it.
   bool upright = true;
   /// A larger image is an error, found before any memory is set aside for it.
-  int64_t max_pixels = int64_t{1} << 27;
+  int64_t max_pixels = int64_t{1} << 28;
 };
 
 /// [height, width, channels] on the default device. Gamma and colour profiles are not applied.

@@ -1,7 +1,6 @@
+#include <weft/io/json/parse.h>
 #include <weft/io/table_parts.h>
 #include <weft/io/text_encoding.h>
-
-#include <nlohmann/json.hpp>
 
 #include <map>
 #include <set>
@@ -9,39 +8,38 @@
 namespace weft::detail {
 namespace {
 
-using nlohmann::json;
-
 constexpr std::string_view kSpace = " \t\n";
 constexpr std::string_view kAdvice = "; JSON Lines has one whole object on each line";
 
-/// The object on a line, with its `keys` in the order that they have there.
-json parse_object(std::string_view text, int64_t line, std::vector<std::string>& keys) {
-  constexpr int kDeepest = 64;
-  std::set<std::string> seen;
-  const auto watch = [&](int depth, json::parse_event_t event, const json& value) {
-    if (depth > kDeepest) fail("line ", line, " nests values more than ", kDeepest, " deep; flatten them");
-    if (depth == 1 && event == json::parse_event_t::key) {
-      keys.push_back(value.get<std::string>());
-      if (!seen.insert(keys.back()).second) {
-        fail("line ", line, " has the key ", excerpt(keys.back()), " twice; keep one of them");
-      }
-    }
-    return true;
-  };
-  try {
-    json object = json::parse(text, watch);
-    if (object.is_object()) return object;
-    fail("line ", line, " holds a JSON ", object.type_name(), kAdvice);
-  } catch (const json::parse_error& error) {
-    fail("line ", line, " (", excerpt(text), ") is not valid JSON at byte ", error.byte, kAdvice);
-  } catch (const json::out_of_range&) {
-    fail("line ", line, " holds a number that is too large; put it in quotes");
-  }
-}
+struct Member {
+  std::string key, text;
+};
 
-std::string text_of(const json& value) {
+std::string text_of(const Json& value) {
   if (value.is_null()) return "";
   return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// The members of the object on a line, in the order that they have there.
+std::vector<Member> parse_members(std::string_view text, int64_t line) {
+  std::vector<Member> members;
+  std::set<std::string> seen;
+  const auto take_member = [&](std::span<const OpenJson> around, const Json& value) {
+    if (around.size() != 1 || !around[0].value.is_object()) return false;
+    const std::string& key = around[0].key;
+    if (!seen.insert(key).second)
+      fail("line ", line, " has the key ", excerpt(key), " twice; keep one of them");
+    members.push_back({key, text_of(value)});
+    return true;
+  };
+  Json rest;
+  try {
+    rest = parse_json(text, concat("line ", line), take_member);
+  } catch (const InvalidJson& error) {
+    fail(error.what(), ", in ", excerpt(text), kAdvice);
+  }
+  if (!rest.is_object()) fail("line ", line, " holds a JSON ", rest.type_name(), kAdvice);
+  return members;
 }
 
 /// Removes `mark` from the front of `text`, with the space before it, if it is there.
@@ -73,14 +71,12 @@ TableParts read_json_lines(std::string_view text) {
     text.remove_prefix(std::min(content.size() + 1, text.size()));
     if (trimmed(content).empty()) continue;
 
-    std::vector<std::string> keys;
-    const json object = parse_object(content, line, keys);
     io::Table::Row row{.line = line};
-    for (const std::string& key : keys) {
+    for (auto& [key, cell] : parse_members(content, line)) {
       const auto [entry, is_new] = columns.emplace(key, columns.size());
       if (is_new) table.names.push_back(key);
       row.cells.resize(std::max(row.cells.size(), entry->second + 1));
-      row.cells[entry->second] = text_of(object.at(key));
+      row.cells[entry->second] = std::move(cell);
     }
     cells_left -= std::ssize(row.cells);
     if (cells_left < 0) {

@@ -24,11 +24,17 @@ std::string with_accents_joined(std::string text) {
                                             {"\u030A", "Aa", "Åå"},
                                             {"\u0327", "Cc", "Çç"}}};
   for (const auto& [mark, letters, accented] : kAccents) {
-    for (size_t at = 0; (at = text.find(mark, at + 1)) != std::string::npos;) {
-      const size_t letter = letters.find(text[at - 1]);
+    if (text.find(mark) == std::string::npos) continue;
+    std::string joined;
+    for (const char byte : text) {
+      joined += byte;
+      if (joined.size() <= mark.size() || !joined.ends_with(mark)) continue;
+      const size_t start = joined.size() - mark.size() - 1;
+      const size_t letter = letters.find(joined[start]);
       if (letter != std::string_view::npos)
-        text.replace(at - 1, 1 + mark.size(), accented.substr(2 * letter, 2));
+        joined.replace(start, 1 + mark.size(), accented.substr(2 * letter, 2));
     }
+    text = std::move(joined);
   }
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <weft/core/error.h>
 #include <weft/io/file_path.h>
+#include <weft/io/text_encoding.h>
 
 #include <string_view>
 
@@ -13,7 +14,7 @@ auto naming_file(std::string_view complaint, const io::FilePath& path, const Wor
   try {
     return work();
   } catch (const Error& error) {
-    fail(complaint, " \"", path.string(), "\": ", error.what());
+    fail(complaint, " \"", path.string(), "\": ", readable(error.what()));
   }
 }
 

@@ -128,7 +128,8 @@ Tensor read_npy(const std::string& path) {
   const int64_t header_start = version == 1 ? 10 : 12;
   int64_t length = 0;
   for (int64_t at = header_start - 1; at >= 8; --at) length = length << 8 | static_cast<uint8_t>(start[at]);
-  if (length > kLongestHeader) fail("its header is damaged: it claims ", length, " bytes");
+  if (length > kLongestHeader)
+    fail("its header claims ", length, " bytes, and the limit is ", kLongestHeader);
   const int64_t data_start = header_start + length;
   if (data_start > file.size()) fail("it is truncated: it ends inside its header");
 

@@ -21,6 +21,7 @@ State load_safetensors(const FilePath& path) {
   return naming_file("load_safetensors: cannot read", path, [&] {
     const InputFile file(path.string());
     const SafetensorsReader reader(file);
+    require_room_for(file.size());
     State state;
     for (const StoredTensor& stored : reader.header().tensors) state.set(stored.name, reader.read(stored));
     return state;

@@ -1,7 +1,6 @@
 #include <weft/core/error.h>
+#include <weft/io/json/parse.h>
 #include <weft/io/safetensors_header.h>
-
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
@@ -11,8 +10,6 @@
 
 namespace weft::detail {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr std::string_view kMetadataKey = "__metadata__";
 
@@ -85,56 +82,29 @@ io::Metadata parse_metadata(const Json& entry) {
 
 /// Takes each top-level entry as soon as it is parsed. A finished JSON document would have lost their
 /// order, and would have hidden a repeated key.
-class EntryReader {
- public:
-  explicit EntryReader(SafetensorsHeader& header) : header_(&header) {}
-
-  /// Returns whether the parser should keep `parsed`.
-  bool operator()(int depth, Json::parse_event_t event, const Json& parsed) {
-    using enum Json::parse_event_t;
-    if (depth == 0 && (event == value || event == array_start)) fail("its header is not a JSON object");
-    if (depth > kDeepestValue) fail("\"", name_, "\" is nested more deeply than the format allows");
-    if (depth == 2 && event == key) note_field(parsed.get<std::string>());
-    if (depth != 1 || event == object_start) return true;
-
-    if (event == key) {
-      begin_entry(parsed.get<std::string>());
-      return true;
+SafetensorsHeader parse_entries(std::string_view text) {
+  SafetensorsHeader header;
+  std::set<std::string> names;
+  parse_json(text, "its header", [&](std::span<const OpenJson> around, const Json& value) {
+    if (!(around.empty() ? value : around[0].value).is_object()) fail("its header is not a JSON object");
+    if (around.size() == 2 && around[1].value.contains(around[1].key)) {
+      fail('"', around[0].key, "\" lists \"", around[1].key, "\" twice");
     }
-    if (event == object_end) {
-      end_entry(parsed);
-    } else if (name_ != kMetadataKey || !parsed.is_null()) {
-      fail("\"", name_, "\" in its header is not a JSON object");
-    }
-    return false;
-  }
+    if (around.size() != 1) return false;
 
- private:
-  static constexpr int kDeepestValue = 3;  // a size, in a shape, in a tensor, in the header
-
-  void begin_entry(std::string name) {
-    if (!names_.insert(name).second) fail("its header lists \"", name, "\" twice");
-    name_ = std::move(name);
-    fields_.clear();
-  }
-
-  void note_field(const std::string& field) {
-    if (!fields_.insert(field).second) fail("\"", name_, "\" lists \"", field, "\" twice");
-  }
-
-  void end_entry(const Json& entry) {
-    if (name_ == kMetadataKey) {
-      header_->metadata = parse_metadata(entry);
+    const std::string& name = around[0].key;
+    if (!names.insert(name).second) fail("its header lists \"", name, "\" twice");
+    if (name == kMetadataKey && value.is_null()) return true;
+    if (!value.is_object()) fail('"', name, "\" in its header is not a JSON object");
+    if (name == kMetadataKey) {
+      header.metadata = parse_metadata(value);
     } else {
-      header_->tensors.push_back(parse_tensor(name_, entry));
+      header.tensors.push_back(parse_tensor(name, value));
     }
-  }
-
-  SafetensorsHeader* header_;
-  std::string name_;
-  std::set<std::string> names_;
-  std::set<std::string> fields_;
-};
+    return true;
+  });
+  return header;
+}
 
 void check_coverage(std::vector<StoredTensor> tensors, int64_t data_bytes) {
   std::ranges::stable_sort(tensors, {}, [](const StoredTensor& t) { return std::pair(t.offset, t.bytes()); });
@@ -169,12 +139,7 @@ std::string json_string(const std::string& text) {
 StoredType stored_type_of(DType dtype) { return *std::ranges::find(kStoredTypes, dtype, &StoredType::dtype); }
 
 SafetensorsHeader parse_safetensors_header(std::string_view text, int64_t data_bytes) {
-  SafetensorsHeader header;
-  try {
-    [[maybe_unused]] const Json emptied = Json::parse(text, EntryReader(header));
-  } catch (const Json::exception& error) {
-    fail("its header is not valid JSON: ", error.what());
-  }
+  SafetensorsHeader header = parse_entries(text);
   check_coverage(header.tensors, data_bytes);
   return header;
 }

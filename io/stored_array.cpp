@@ -1,9 +1,9 @@
 #include <weft/core/ops/creation.h>
+#include <weft/io/file.h>
 #include <weft/io/stored_array.h>
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 namespace weft::detail {
 namespace {
@@ -33,10 +33,7 @@ std::optional<DType> StoredElement::dtype() const {
 }
 
 int64_t stored_bytes(const Shape& shape, const StoredElement& element) {
-  // Leaves room to widen the elements. An empty axis does not excuse the others.
-  int64_t room = std::numeric_limits<int64_t>::max() / 64;
-  for (const int64_t size : shape) room /= std::max<int64_t>(size, 1);
-  if (room == 0) fail("it is damaged: its header gives the impossible shape ", shape);
+  check_sizes("its header is damaged", shape);
   return shape.elements() * element.size;
 }
 
@@ -52,6 +49,7 @@ void require_stored_bytes(const Shape& shape, const StoredElement& element, int6
 
 Tensor read_elements(const Shape& shape, const StoredElement& element,
                      FunctionRef<void(std::span<std::byte>)> read) {
+  require_room_for(shape.elements() * size_of(element.dtype().value()));
   return from_bytes(shape, element.dtype().value(), [&](std::span<std::byte> elements) {
     const std::span stored = elements.first(stored_bytes(shape, element));
     read(stored);

@@ -12,6 +12,9 @@
 // What the readers of arrays and images share. Errors give the cause alone.
 namespace weft::detail {
 
+/// The most bytes that one byte of gzip or PNG data can stand for.
+inline constexpr int64_t kBestDeflateRatio = 1032;
+
 /// How a file stores one element.
 struct StoredElement {
   char kind;  // NumPy's letter: b, u, i or f

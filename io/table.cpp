@@ -57,9 +57,9 @@ Table read_table(const FilePath& path, const TableOptions& options) {
   try {
     parts = read_parts(path.string(), options);
   } catch (const AmbiguousTable& error) {
-    detail::fail_as_ambiguous("cannot read ", prefix, error.what());
+    detail::fail_as_ambiguous("cannot read ", prefix, detail::readable(error.what()));
   } catch (const Error& error) {
-    fail("cannot read ", prefix, error.what());
+    fail("cannot read ", prefix, detail::readable(error.what()));
   }
 
   Table table;

@@ -27,6 +27,15 @@ std::string quote(const Record& record) {
 
 bool is_comment(const Record& record) { return record.cells.front().starts_with("# "); }
 
+/// The records below `index`, to be compared with it column by column. That is all of them, unless it is so
+/// much wider than they are that the work would outgrow the file.
+Records evidence_below(Records records, size_t index) {
+  int64_t cells = 1 << 16;
+  for (const Record& record : records) cells += record.width;
+  const Records below = records.subspan(index + 1);
+  return below.first(std::min<size_t>(below.size(), cells / records[index].cells.size()));
+}
+
 bool recurs(std::string_view value, size_t column, Records below) {
   return !value.empty() &&
          std::ranges::any_of(below, [&](const Record& record) { return cell_of(record, column) == value; });
@@ -40,12 +49,13 @@ std::optional<size_t> find_named_header(Records records, const std::vector<std::
 
   for (size_t index = 0; index < std::min(records.size(), kLongestTitle + 1); ++index) {
     const Record& record = records[index];
+    const Records below = evidence_below(records, index);
     int64_t matches = 0;
     bool is_value = false;  // as the label "review" is
     for (size_t column = 0; column < record.cells.size(); ++column) {
       if (!keys.contains(name_key(record.cells[column]))) continue;
       ++matches;
-      is_value |= recurs(cell_of(record, column), column, records.subspan(index + 1));
+      is_value |= recurs(cell_of(record, column), column, below);
     }
     if (matches == 0 || (matches == 1 && is_value) || filled_cells(record) < least_cells) continue;
 
@@ -128,9 +138,9 @@ Layout find_layout(const std::vector<Record>& records, const io::TableOptions& o
   if (is_one_column || body == records.end()) return {0, options.header.value_or(false)};
 
   const Records above(records.begin(), body);
-  const bool has_header = options.header
-                              ? *options.header
-                              : is_header(*body, Records(body + 1, records.end()), options.likely_values);
+  const bool has_header =
+      options.header ? *options.header
+                     : is_header(*body, evidence_below(records, above.size()), options.likely_values);
   if (has_header && !options.header) notes.push_back(concat(quote(*body), " is taken for the header"));
   // With no header below it, a short line may just as well be a row that lacks a cell.
   const bool is_set_apart = has_header || body->follows_blank || std::ranges::all_of(above, is_comment);

@@ -201,6 +201,13 @@ std::string printable(std::string_view bytes) {
   return text;
 }
 
+std::string readable(std::string_view message) {
+  constexpr size_t kKeptAtEachEnd = 1000;
+  if (message.size() <= 2 * kKeptAtEachEnd) return printable(message);
+  return concat(printable(message.substr(0, kKeptAtEachEnd)), " ... ",
+                printable(message.substr(message.size() - kKeptAtEachEnd)));
+}
+
 std::string excerpt(std::string_view text) {
   constexpr int kMostCharacters = 40;
   std::string_view rest = text;

@@ -22,6 +22,10 @@ DecodedText decode_text(std::string_view bytes);
 /// newline, become U+FFFD.
 std::string printable(std::string_view bytes);
 
+/// The message of an error about a file, which may quote any amount of it: `printable`, and with the middle
+/// left out if it is long.
+std::string readable(std::string_view message);
+
 /// The start of `text` in quotes and on one line, for a message.
 std::string excerpt(std::string_view text);
 

@@ -1,5 +1,6 @@
 #include <weft/io/images/codec_errors.h>
 #include <weft/io/images/raster.h>
+#include <weft/io/stored_array.h>
 
 #include <png.h>
 
@@ -9,8 +10,6 @@
 
 namespace weft::detail {
 namespace {
-
-constexpr int64_t kBestDeflateRatio = 1032;
 
 class PngReader {
  public:

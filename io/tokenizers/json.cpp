@@ -3,7 +3,6 @@
 #include <weft/io/naming_file.h>
 #include <weft/io/text_encoding.h>
 #include <weft/io/tokenizers/json.h>
-#include <weft/io/tokenizers/unicode.h>
 
 #include <utility>
 
@@ -12,8 +11,6 @@ namespace {
 
 /// The largest tokenizers in use take about 35 MB.
 constexpr int64_t kLargestFile = int64_t{1} << 28;
-/// Copying a tree and writing one recurse.
-constexpr size_t kDeepestNesting = 32;
 
 [[noreturn]] void fail_on_type(const Json& value, std::string_view key, std::string_view wanted) {
   fail('"', key, "\" should be ", wanted, ", not ",
@@ -28,102 +25,20 @@ Merge to_merge(const Json& value) {
   return {value[0].get<std::string>(), value[1].get<std::string>()};
 }
 
-/// Builds a tree from the parser's events, apart from the vocabulary and the merges.
-class TreeBuilder {
- public:
-  /// With a vocabulary alone, the file is that vocabulary. With merges too, both are members of "model".
-  TreeBuilder(Vocabulary* vocabulary, std::vector<Merge>* merges)
-      : vocabulary_(vocabulary), merges_(merges) {}
-
-  Json root;
-
-  bool null() { return add(nullptr); }
-  bool boolean(bool value) { return add(value); }
-  bool number_integer(int64_t value) { return add(value); }
-  bool number_unsigned(uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string&) { return add(value); }
-  bool string(std::string& value) { return add(value); }
-  bool binary(Json::binary_t&) { return false; }
-  bool key(std::string& name) {
-    open_.back().key = name;
-    return true;
+void add_token(Vocabulary& vocabulary, const std::string& token, const Json& value) {
+  const int32_t id = to_index(value, token);
+  if (const std::string* other = vocabulary.token_of(id); other != nullptr && *other != token) {
+    fail("the tokens \"", *other, "\" and \"", token, "\" both have the id ", id);
   }
-  bool start_object(size_t) {
-    const bool is_vocabulary =
-        merges_ != nullptr ? at_model_member("vocab") : vocabulary_ != nullptr && open_.empty();
-    return open(Json::object(), is_vocabulary);
-  }
-  bool start_array(size_t) { return open(Json::array(), merges_ != nullptr && at_model_member("merges")); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-  bool parse_error(size_t, const std::string&, const Json::exception& error) {
-    const std::string_view message = error.what();
-    // The message begins with the exception's name in brackets, and may quote part of a character.
-    fail("it is not valid JSON: ", repair_utf8(message.substr(message.find("] ") + 2, 200)));
-  }
+  vocabulary.add(token, id);
+}
 
- private:
-  struct Container {
-    Json value;
-    /// Its elements go to the vocabulary or the merges.
-    bool diverted = false;
-    /// Of the member being read.
-    std::string key;
-  };
-
-  bool at_model_member(std::string_view name) const {
-    return open_.size() == 2 && open_[0].key == "model" && open_[1].key == name;
-  }
-
-  bool open(Json value, bool diverted) {
-    if (open_.size() == kDeepestNesting) fail("it is nested more than ", kDeepestNesting, " deep");
-    open_.push_back({.value = std::move(value), .diverted = diverted});
-    return true;
-  }
-
-  bool close() {
-    Json value = std::move(open_.back().value);
-    open_.pop_back();
-    return add(std::move(value));
-  }
-
-  bool add(Json value) {
-    if (open_.empty()) {
-      root = std::move(value);
-      return true;
-    }
-    Container& parent = open_.back();
-    if (parent.diverted && parent.value.is_object()) {
-      add_token(parent.key, to_index(value, parent.key));
-    } else if (parent.diverted) {
-      merges_->push_back(to_merge(value));
-    } else if (parent.value.is_object()) {
-      parent.value[parent.key] = std::move(value);
-    } else {
-      parent.value.push_back(std::move(value));
-    }
-    return true;
-  }
-
-  void add_token(const std::string& token, int32_t id) {
-    if (const std::string* other = vocabulary_->token_of(id); other != nullptr && *other != token) {
-      fail("the tokens \"", *other, "\" and \"", token, "\" both have the id ", id);
-    }
-    vocabulary_->add(token, id);
-  }
-
-  Vocabulary* vocabulary_;
-  std::vector<Merge>* merges_;
-  std::vector<Container> open_;
-};
-
-Json read_tree(const std::string& path, Vocabulary* vocabulary, std::vector<Merge>* merges) {
+Json read_tree(const std::string& path, JsonTaker take) {
   const std::string text = read_text_file(path);
   return naming_file("cannot read", path, [&] {
-    TreeBuilder builder(vocabulary, merges);
-    Json::sax_parse(text, &builder);
-    if (!builder.root.is_object()) fail("it should hold a JSON object");
-    return std::move(builder.root);
+    Json root = parse_json(text, "it", take);
+    if (!root.is_object()) fail("it should hold a JSON object");
+    return root;
   });
 }
 
@@ -132,7 +47,7 @@ Json read_tree(const std::string& path, Vocabulary* vocabulary, std::vector<Merg
 std::string read_text_file(const std::string& path) {
   return naming_file("cannot read", path, [&] {
     const InputFile file(path);
-    if (file.size() > kLargestFile) fail("at ", file.size(), " bytes it is too large to be a tokenizer's");
+    file.require_at_most(kLargestFile, "a tokenizer's file");
     auto [text, was_windows_1252] = decode_text(file.read_text(0, file.size()));
     // Whoever saved it that way turned most of the world's letters into question marks.
     if (was_windows_1252) fail("it is not Unicode text; copy the original again, or save it as UTF-8");
@@ -141,16 +56,29 @@ std::string read_text_file(const std::string& path) {
   });
 }
 
-Json read_json_object(const std::string& path) { return read_tree(path, nullptr, nullptr); }
+Json read_json_object(const std::string& path) {
+  return read_tree(path, [](std::span<const OpenJson>, const Json&) { return false; });
+}
 
 Vocabulary read_vocab_json(const std::string& path) {
   Vocabulary vocabulary;
-  read_tree(path, &vocabulary, nullptr);
+  read_tree(path, [&](std::span<const OpenJson> around, const Json& value) {
+    const bool is_token = around.size() == 1 && around[0].value.is_object();
+    if (is_token) add_token(vocabulary, around[0].key, value);
+    return is_token;
+  });
   return vocabulary;
 }
 
 Json read_tokenizer_json(const std::string& path, Vocabulary& vocabulary, std::vector<Merge>& merges) {
-  return read_tree(path, &vocabulary, &merges);
+  return read_tree(path, [&](std::span<const OpenJson> around, const Json& value) {
+    if (around.size() != 3 || around[0].key != "model") return false;
+    const bool is_token = around[1].key == "vocab" && around[2].value.is_object();
+    const bool is_merge = around[1].key == "merges" && around[2].value.is_array();
+    if (is_token) add_token(vocabulary, around[2].key, value);
+    if (is_merge) merges.push_back(to_merge(value));
+    return is_token || is_merge;
+  });
 }
 
 const Json& member(const Json& object, std::string_view key) {

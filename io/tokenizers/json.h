@@ -1,9 +1,8 @@
 #pragma once
 
+#include <weft/io/json/parse.h>
 #include <weft/io/tokenizers/byte_pairs.h>
 #include <weft/io/tokenizers/vocabulary.h>
-
-#include <nlohmann/json.hpp>
 
 #include <cstdint>
 #include <string>
@@ -12,7 +11,7 @@
 
 namespace weft::detail::tokenizers {
 
-using Json = nlohmann::json;
+using detail::Json;
 
 // Reading files. Errors name the file.
 

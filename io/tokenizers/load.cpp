@@ -1,4 +1,5 @@
 #include <weft/io/hub.h>
+#include <weft/io/text_encoding.h>
 #include <weft/io/tokenizers/description.h>
 
 #include <utility>
@@ -25,7 +26,7 @@ std::shared_ptr<const detail::TokenizerImpl> load(const std::string& name,
   } catch (const HubUnavailable&) {
     throw;  // callers tell it apart by its type, and it names the model already
   } catch (const Error& error) {
-    fail("Tokenizer: cannot load \"", name, "\": ", error.what());
+    fail("Tokenizer: cannot load \"", name, "\": ", detail::readable(error.what()));
   }
 }
 

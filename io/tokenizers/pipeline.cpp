@@ -8,6 +8,15 @@
 namespace weft::detail::tokenizers {
 namespace {
 
+// The work for each character of a text grows with both of these.
+constexpr size_t kMostStages = 64;
+/// In bytes, for tokens that are matched against the text: added ones, and WordPiece's.
+constexpr size_t kLongestToken = 1024;
+
+void check_token_length(size_t bytes) {
+  if (bytes > kLongestToken) fail("it has a token of ", bytes, " bytes, and the limit is ", kLongestToken);
+}
+
 [[noreturn]] void refuse(std::string_view stage, std::string_view type, std::string_view supported) {
   fail("the ", stage, " \"", type, "\" is not supported; Weft has ", supported);
 }
@@ -20,6 +29,7 @@ std::vector<const Json*> flatten(const Json& stage, std::string_view key) {
   for (const Json& inner : list_member(stage, key)) {
     const std::vector<const Json*> more = flatten(inner, key);
     stages.insert(stages.end(), more.begin(), more.end());
+    if (stages.size() > kMostStages) fail("it has more \"", key, "\" than the limit of ", kMostStages);
   }
   return stages;
 }
@@ -103,9 +113,11 @@ int32_t unknown_id(const Json& model, const Tokens& tokens) {
 }
 
 WordPiece to_word_piece(const Json& model, const Tokens& tokens) {
+  const std::string prefix = text_member(model, "continuing_subword_prefix", "##");
+  check_token_length(std::max(prefix.size(), tokens.of_model.longest_token()));
   return {.unknown_id = unknown_id(model, tokens),
           .max_characters = to_index(member(model, "max_input_chars_per_word"), "max_input_chars_per_word"),
-          .prefix = text_member(model, "continuing_subword_prefix", "##")};
+          .prefix = prefix};
 }
 
 BytePairs to_byte_pairs(const Json& model, const Description& description) {
@@ -239,6 +251,7 @@ TokenizerImpl build(Description description) {
 
   impl.tokens = std::move(description.tokens);
   for (const auto& [id, token] : impl.tokens.added) {
+    check_token_length(token.content.size());
     if (token.normalized) {
       impl.added_in_normalized.add(normalize(token.content, impl.normalizer), token);
     } else {

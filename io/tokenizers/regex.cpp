@@ -70,6 +70,8 @@ std::string from_oniguruma(std::string_view pattern) {
     }
     if (in_class && (element == "[" || rest.starts_with("&&"))) refuse("a class inside a class");
     if (!in_class && rest.starts_with("}+")) refuse("a repeated count");
+    // One of them turns off the compiler, and the interpreter may take gigabytes.
+    if (!in_class && rest.starts_with("(*")) refuse("a verb such as (*ACCEPT)");
     if (element == "[" || element == "]") in_class = element == "[";
     // PCRE2's \s also takes U+180E.
     result += element == "\\s" ? "\\p{White_Space}" : element == "\\S" ? "\\P{White_Space}" : element;

@@ -111,6 +111,7 @@ Json read_config(const io::ModelFiles& files) {
   if (config.contains(kAddedTokens)) return config;
 
   config.update(read("special_tokens_map.json"));
+  object_member(config, kAddedTokens);  // throws unless more can be put in it
   const Json added = read("added_tokens.json");
   for (const auto& [content, id] : added.items()) {
     config[kAddedTokens][std::to_string(to_index(id, content))] = content;

@@ -1,9 +1,8 @@
 #include <weft/core/error.h>
 #include <weft/io/file.h>
+#include <weft/io/json/parse.h>
 #include <weft/io/naming_file.h>
 #include <weft/models/pretrained/config_file.h>
-
-#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <limits>
@@ -11,29 +10,17 @@
 namespace weft::detail {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int64_t kLargestFile = int64_t{64} << 20;
-constexpr int kDeepestNesting = 32;
 constexpr std::string_view kCannotRead = "cannot read";
 
 Json parse_object(const std::string& path) {
   const InputFile file(path);
-  if (file.size() > kLargestFile) fail("it has ", file.size(), " bytes, too many for a file of settings");
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-    if (depth > kDeepestNesting) fail("it nests more than ", kDeepestNesting, " levels deep");
-    return true;
-  };
+  file.require_at_most(kLargestFile, "a file of settings");
   const std::string text = file.read_text(0, file.size());
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("it is UTF-16; save it as UTF-8");
-  try {
-    Json object = Json::parse(text, limit_depth);
-    if (!object.is_object()) fail("it must hold a JSON object, in braces");
-    return object;
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();  // after the library's "[json.exception...] "
-    fail("it is not valid JSON: ", cause.substr(cause.find(' ') + 1));
-  }
+  Json object = parse_json(text, "it");
+  if (!object.is_object()) fail("it must hold a JSON object, in braces");
+  return object;
 }
 
 /// For messages.

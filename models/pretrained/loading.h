@@ -3,6 +3,7 @@
 #include <weft/graph/module/abstract.h>
 #include <weft/graph/module/convert.h>
 #include <weft/graph/module/rngs.h>
+#include <weft/io/text_encoding.h>
 #include <weft/models/pretrained.h>
 #include <weft/models/pretrained/config_file.h>
 #include <weft/models/pretrained/weight_format.h>
@@ -47,7 +48,7 @@ auto from_pretrained(const io::FilePath& name_or_folder, std::string_view model_
   } catch (const io::HubUnavailable&) {
     throw;  // callers tell it apart by its type, and it names the model already
   } catch (const Error& error) {
-    fail("from_pretrained: cannot load \"", name_or_folder.string(), "\": ", error.what());
+    fail("from_pretrained: cannot load \"", name_or_folder.string(), "\": ", readable(error.what()));
   }
 }
 

@@ -39,6 +39,16 @@ TEST_F(Npy, ReadsWhatNumPyWrote) {
   }
 }
 
+TEST_F(Npy, RefusesWhatIsPastTheLimits) {
+  EXPECT_ERROR(load("\x93NUMPY\2\0\1\0\1\0"s), "65537 bytes", "limit is 65536");
+
+  // A sparse file, which takes no room on the disk.
+  constexpr int64_t kBytes = int64_t{1} << 43;
+  EXPECT_ERROR(load_array("'u1'", detail::concat('(', kBytes, ",)")), "truncated");
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) + kBytes);
+  EXPECT_ERROR(io::load_npy(file), "8796093022208 bytes of memory");
+}
+
 TEST_F(Npy, ReadsOtherWritersHeaders) {
   EXPECT_THAT(load(R"({"shape":(2L,1L),"fortran_order":True,"descr":"b1"})", "\0\7"s),
               IsTensor(DType::bool_, {2, 1}, {0, 1}));
@@ -69,7 +79,7 @@ TEST_F(Npy, NamesWhatItCannotRead) {
   EXPECT_ERROR(load_array("'|u1'", "(-1,)"), "header is damaged");
   EXPECT_ERROR(load_array("'|u1'", "(1,)", "ab"), "more data follows");
   EXPECT_ERROR(load_array("'<f4'", "(1000000, 1000000)"), "truncated", "4000000000000 bytes");
-  EXPECT_ERROR(load_array("'<f4'", "(4294967296, 4294967296)"), "impossible shape");
+  EXPECT_ERROR(load_array("'<f4'", "(4294967296, 4294967296)"), "damaged", "2^56");
   EXPECT_ERROR(load("{'descr': '<f4'}", ""), "header is damaged");
   EXPECT_ERROR(load("PK\3\4"), ".npz");
 }
@@ -104,12 +114,19 @@ TEST_F(Idx, NamesWhatItCannotRead) {
   EXPECT_ERROR(load("\0\0\x08\x09"s), "9 axes");
   EXPECT_ERROR(load("\0\0\x08\1\0\0\0\1ab"s), "more data follows");
   EXPECT_ERROR(load("\0\0\x08\2\0\xff\xff\xff\0\xff\xff\xff"s), "truncated", "[16777215, 16777215]");
-  EXPECT_ERROR(load("\0\0\x08\3"s + std::string(12, '\xff')), "impossible shape");
+  EXPECT_ERROR(load("\0\0\x08\3"s + std::string(12, '\xff')), "damaged", "2^56");
   EXPECT_ERROR(io::load_idx(folder), "folder");
 
   std::string wrong_checksum = gzipped;
   wrong_checksum[gzipped.size() - 8] ^= 1;
   EXPECT_ERROR(load(wrong_checksum), "damaged");
+}
+
+TEST_F(Idx, ASizeThatGzipCouldNotHoldIsRefusedUnread) {
+  // Gzipped, a header that promises 4,000,000,000 bytes.
+  EXPECT_ERROR(load("\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\x63\x60\xe0\x60"
+                    "\x7c\x97\xad\xc1\x00\x00\xd4\xc8\x6e\x9b\x08\x00\x00\x00"s),
+               "truncated", "can hold only 28896");
 }
 
 TEST_F(Idx, EveryTruncationIsAnError) {

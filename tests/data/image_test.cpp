@@ -119,6 +119,10 @@ TEST_F(Image, RefusesAbsurdSizes) {
   huge_jpeg.replace(jpeg.find("\xff\xc2") + 5, 4, "\x27\x10\x27\x10");
   EXPECT_ERROR(load(huge_jpeg), "too short", "10000 x 10000");
 
+  // Padded, so that it is long enough for what it claims.
+  huge_jpeg.replace(jpeg.find("\xff\xc2") + 5, 4, "\x40\x01\x40\x01");
+  EXPECT_ERROR(load(huge_jpeg + std::string(1 << 20, '\0')), "16385 x 16385", "limit of 268435456");
+
   EXPECT_ERROR(load(png, {.max_pixels = 34}), "7 x 5", "max_pixels");
   EXPECT_ERROR(load(jpeg, {.max_pixels = 34}), "19 x 11", "max_pixels");
 }

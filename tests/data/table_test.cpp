@@ -168,11 +168,25 @@ TEST_F(ReadTable, RefusesBrokenAndBoundlessJson) {
   EXPECT_ERROR(read("{\"a\": 1}\n[1]\n"), "line 2", "array");
   EXPECT_ERROR(read("[\n {\"a\": 1}\n]"), "one JSON array");
   EXPECT_ERROR(read("{\"a\": 1, \"a\": 2}"), "\"a\" twice");
-  EXPECT_ERROR(read("{\"a\": 1e999}"), "too large");
+  EXPECT_ERROR(read("{\"a\": 1e999}"), "line 1", "overflow");
   EXPECT_ERROR(read("{\"a\": " + std::string(100'000, '[')), "64 deep");
   std::string new_keys;
   for (int key = 0; key < 2000; ++key) new_keys += detail::concat("{\"", key, "\": 0}\n");
   EXPECT_ERROR(read(new_keys), "different keys");
+}
+
+TEST_F(ReadTable, AFileLargerThanMemoryIsRefusedUnread) {
+  write("");
+  std::filesystem::resize_file(file, int64_t{1} << 43);  // sparse, so it takes no room on the disk
+  EXPECT_ERROR(io::read_table(file), "8796093022208 bytes of memory");
+}
+
+// At these sizes, work that grew with their square would take minutes.
+TEST_F(ReadTable, LongListsAndRaggedRowsTakeLinearTime) {
+  const auto repeated = [](std::string_view text) { return detail::join(std::vector(200'000, text), ""); };
+  EXPECT_EQ(read("{\"a\": [" + repeated("{},") + "0]}").at(0, 0), '[' + repeated("{},") + "0]");
+  EXPECT_ERROR(read(repeated("text,") + repeated("\n1,2")), "line 2", "only 2 of the table's 200000");
+  EXPECT_ERROR(read(repeated("name,") + repeated("\n1,2"), {}), "line 2", "only 2 of the table's 200000");
 }
 
 TEST_F(ReadTable, FindsColumnsByNameOrPosition) {

@@ -109,6 +109,25 @@ TEST_F(BadSafetensors, AMalformedHeader) {
   expect_refused(R"({"a":{"shape":)" + std::string(100'000, '['), 0, "nested");
 }
 
+TEST_F(BadSafetensors, AHeaderPastTheLimits) {
+  write("\x01\xe1\xf5\x05\0\0\0\0"s);
+  std::filesystem::resize_file(file, 200'000'000);
+  EXPECT_ERROR(io::load_safetensors(file), "100000001 bytes", "limit is 100000000");
+
+  const auto nested = [](int depth) {
+    return header(
+        entry("a", "U8", "[0]", "[0,0],\"x\":" + std::string(depth - 2, '[') + std::string(depth - 2, ']')));
+  };
+  expect_refused(nested(65), 0, "nested more than 64 deep");
+  write(safetensors_bytes(nested(64), ""));
+  EXPECT_EQ(io::load_safetensors(file).size(), 1);
+}
+
+TEST_F(BadSafetensors, AMessageQuotesLittleOfTheFileAndNoControlCharacter) {
+  write(safetensors_bytes("{\"\\u001b[2J" + std::string(100'000, 'a') + "\":3}", ""));
+  EXPECT_ERROR(io::load_safetensors(file), "\"\uFFFD[2Jaaa", "aaa ... aaa", "not a JSON object");
+}
+
 TEST_F(BadSafetensors, NamesThatTheFormatCannotHold) {
   EXPECT_ERROR(io::save_safetensors(file, {{"__metadata__", ones({1})}}), "reserves");
   EXPECT_ERROR(io::save_safetensors(file, {{"caf\xe9", ones({1})}}), "caf", "UTF-8");

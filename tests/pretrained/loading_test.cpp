@@ -135,7 +135,7 @@ TEST_F(Loading, AnUnavailableHubKeepsItsOwnKindOfError) {
 
 TEST_F(Loading, NamesWhatIsWrongWithAConfig) {
   expect_refusal("{", "", {"config.json", "not valid JSON"});
-  expect_refusal("null", std::string(100'000, '['), {"config.json", "levels deep"});
+  expect_refusal("null", std::string(100'000, '['), {"config.json", "64 deep"});
   expect_refusal("\"n_embd\": 12", R"("n_embd": "12")", {"config.json", "n_embd", "a whole number"});
   expect_refusal("\"n_embd\": 12", "\"n_embd\": 18446744073709551615", {"n_embd", "at most a billion"});
   expect_refusal("\"n_embd\": 12", "\"n_embd\": 999999", {"wte.weight", "[257, 12]", "[257, 999999]"});
@@ -144,6 +144,14 @@ TEST_F(Loading, NamesWhatIsWrongWithAConfig) {
   expect_refusal("\"n_layer\": 2", "\"n_layer\": 3", {"weights lack", "h.2.ln_1.weight"});
   expect_refusal("\"n_head\": 3", "\"n_head\": 5", {"12 among 5 heads"});
   expect_refusal("\"n_head\": 3", "\"n_head\": 0", {"heads", "0"});
+}
+
+TEST_F(Loading, RefusesAConfigPastTheLimits) {
+  copy_fixture("gpt2");
+  std::filesystem::resize_file(folder / "config.json", (64 << 20) + 1);
+  EXPECT_ERROR(Gpt2::from_pretrained(folder), "config.json", "limit", "67108864");
+  std::ofstream(folder / "config.json") << R"({"model_type": "bert", "num_labels": 1000001})";
+  EXPECT_ERROR(models::Bert::from_pretrained(folder), "1000001 labels", "limit is 1000000");
 }
 
 TEST_F(Loading, ReadsAConfigAsWindowsEditorsSaveIt) {

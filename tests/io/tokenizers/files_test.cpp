@@ -129,6 +129,38 @@ TEST_F(TokenizerFiles, DamagedJsonIsExplained) {
                "each text once");
 }
 
+TEST_F(TokenizerFiles, WhatIsPastALimitIsRefused) {
+  const auto stages = [](size_t count) {
+    return detail::concat(R"("normalizer": {"type": "Sequence", "normalizers": [)",
+                          detail::join(std::vector<std::string>(count, R"({"type": "Lowercase"})")), "]}");
+  };
+  EXPECT_THAT(load(kWordPiece, stages(64)).encode("A").ids, ElementsAre(1));
+  EXPECT_ERROR(load(kWordPiece, stages(65)), "normalizers", "limit of 64");
+
+  const std::string longest(1024, 'b');
+  const auto added = [](const std::string& token) {
+    return R"("added_tokens": [{"id": 2, "content": ")" + token + "\"}]";
+  };
+  EXPECT_THAT(load(kWordPiece, added(longest)).encode(longest).ids, ElementsAre(2));
+  EXPECT_ERROR(load(kWordPiece, added(longest + 'b')), "1025 bytes", "limit is 1024");
+  EXPECT_ERROR(load(kWordPiece, R"x("pre_tokenizer": {"type": "Split", "behavior": "Isolated",
+                                                      "pattern": {"Regex": "(*NO_JIT)a"}})x"),
+               "verb");
+
+  std::filesystem::resize_file(folder / "tokenizer.json", (1 << 28) + 1);
+  EXPECT_ERROR(load(), "limit", "268435456");
+  std::filesystem::remove(folder / "tokenizer.json");
+  put("vocab.txt", longest + 'b');
+  EXPECT_ERROR(load(), "1025 bytes", "limit is 1024");
+}
+
+TEST_F(TokenizerFiles, OlderFilesOfTheWrongShapeAreExplained) {
+  put("vocab.txt", "a");
+  put("added_tokens.json", R"({"b": 1})");
+  put("special_tokens_map.json", R"({"added_tokens_decoder": 0})");
+  EXPECT_ERROR(load(), "\"added_tokens_decoder\" should be an object");
+}
+
 TEST_F(TokenizerFiles, InconsistentVocabulariesAreExplained) {
   const auto load_model = [&](std::string_view vocabulary, std::string_view merges) {
     return load(kByteLevel,
