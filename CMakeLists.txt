@@ -13,6 +13,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 include(cmake/IncludePrefix.cmake)
 include(cmake/Warnings.cmake)
 
+if(WEFT_FUZZ_LIBRARIES)
+  add_subdirectory(fuzz)
+  return()
+endif()
+
 find_package(Boost 1.84 CONFIG QUIET)
 if(NOT TARGET Boost::headers)
   # conda-forge's header-only Boost package has no CMake configuration.
