@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -71,6 +72,8 @@ class Axes {
  public:
   Axes() = default;
   Axes(int axis) : list_{axis} {}
+  template <std::floating_point T>
+  Axes(T) = delete;  // an axis is an integer; to compare with a number, use maximum or minimum
   Axes(std::initializer_list<int> axes) {
     for (const int axis : axes) list_.push_back(axis);
   }

@@ -28,6 +28,14 @@ class Tensor {
  public:
   /// Holds nothing, and throws on any use but assignment and `defined()`.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  // `x[0] = y` and `weight.value() = y` would change only a temporary. The compiler quotes the next line.
+  Tensor& operator=(const Tensor&) && = delete;  // write x = update_slice(x, ...), or variable.assign(y)
+  ~Tensor() = default;
+
   bool defined() const { return impl_ != nullptr; }
 
   const Shape& shape() const;
@@ -41,7 +49,7 @@ class Tensor {
   Device device() const;
 
   /// The only element, converted to `T`.
-  template <Element T>
+  template <Element T = double>
   T item() const {
     require_one_element();
     T value{};

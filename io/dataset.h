@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -77,6 +78,10 @@ class TensorDataset {
  public:
   explicit TensorDataset(const Example& tensors)
       : columns_(detail::tree_ref(tensors)), structure_(detail::with_tensors(tensors, columns_.tensors())) {}
+  /// `TensorDataset(images, labels)`, whose examples are tuples.
+  template <std::same_as<Tensor>... More>
+  TensorDataset(const Tensor& first, const Tensor& second, const More&... more)
+      : TensorDataset(Example(first, second, more...)) {}
 
   int64_t size() const { return columns_.rows(); }
   Example operator[](int64_t index) const { return detail::with_tensors(structure_, columns_.row(index)); }
@@ -85,6 +90,9 @@ class TensorDataset {
   detail::Columns columns_;
   Example structure_;
 };
+
+template <class... More>
+TensorDataset(Tensor, Tensor, More...) -> TensorDataset<std::tuple<Tensor, Tensor, More...>>;
 
 /// `size` examples that `make(index)` or `make(index, key)` reads or generates when they are needed.
 template <class Make>

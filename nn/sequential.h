@@ -25,6 +25,8 @@ class Sequential {
     template <std::convertible_to<Layer> T>
     Listed(T&& layer) : layer_(std::forward<T>(layer)) {}
     Listed(Tensor (*function)(const Tensor&)) : layer_(function) {}
+    template <class Option>
+    Listed(Tensor (*)(const Tensor&, Option)) = delete;  // a function with options needs a lambda around it
 
    private:
     friend Sequential;

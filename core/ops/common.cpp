@@ -87,7 +87,10 @@ Tensor emit_binary(Op op, Operand a, Operand b, DType dtype) {
 
 Tensor to_indices(std::string_view op, std::string_view role, const Tensor& indices) {
   if (!is_integer(indices.dtype())) {
-    fail(op, ": ", role, " are ", type_of(indices), ", but must be integers; use cast(x, DType::i32)");
+    fail(op, ": ", role, " are ", type_of(indices), ", but must be integers; ",
+         indices.dtype() == DType::bool_
+             ? "apply a mask with where(mask, x, 0), or cast bools that mean 0 and 1"
+             : "use cast(x, DType::i32)");
   }
   return cast(indices, promote(indices.dtype(), DType::i32));
 }

@@ -61,6 +61,9 @@ Tensor ones_like(const Tensor& x, std::optional<DType> dtype = {});
 Tensor arange(int64_t stop, DType dtype = DType::i32);
 /// `start`, `start + step`, ... short of `stop`.
 Tensor arange(int64_t start, int64_t stop, int64_t step = 1, DType dtype = DType::i32);
+template <class... Args>
+  requires(std::floating_point<Args> || ...)
+Tensor arange(Args...) = delete;  // arange counts in integers: use linspace, or scale its result
 /// `count` evenly spaced values, both ends included.
 Tensor linspace(double start, double stop, int64_t count, DType dtype = DType::f32);
 /// The identity matrix.

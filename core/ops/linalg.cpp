@@ -183,8 +183,8 @@ constexpr std::array kOps{
 
 // Arguments -------------------------------------------------------------------------------------------
 
-void require_matrices(Op op, const Tensor& a) {
-  if (a.rank() < 2) fail(def_of(op).name, ": got shape ", a.shape(), ", but needs matrices, [..., m, n]");
+void require_matrices(std::string_view who, const Tensor& a) {
+  if (a.rank() < 2) fail(who, ": got shape ", a.shape(), ", but needs matrices, [..., m, n]");
 }
 
 void require_square(Op op, const Tensor& a) {
@@ -201,7 +201,7 @@ Tensors apply_widened(Op op, Tensors inputs, DType dtype, const Attrs& attrs = {
 }
 
 Tensors factor(Op op, const Tensor& a) {
-  require_matrices(op, a);
+  require_matrices(def_of(op).name, a);
   return apply_widened(op, {a}, floating_dtype(a.dtype()));
 }
 
@@ -256,8 +256,25 @@ Tensor linalg::triangular_solve(const Tensor& a, const Tensor& b, const Triangul
 }
 
 Tensor linalg::gram(const Tensor& x, GramOf vectors) {
-  require_matrices(Op::gram, x);
+  require_matrices("gram", x);
   return emit(Op::gram, {to_floating(x)}, GramAttrs{vectors == GramOf::columns});
+}
+
+Tensor linalg::diagonal(const Tensor& a) {
+  require_matrices("diagonal", a);
+  const int64_t stride = a.shape(-1) + 1;
+  return slice(flatten(a, -2, -1), -1, {.stop = std::min(a.shape(-2), a.shape(-1)) * stride, .step = stride});
+}
+
+Tensor linalg::trace(const Tensor& a) {
+  require_matrices("trace", a);
+  return sum(diagonal(a), -1);
+}
+
+Tensor linalg::norm(const Tensor& x, const Axes& axes, bool keepdims) {
+  const Tensor squares = sum(square(to_wide_floating(x)), axes, keepdims);
+  const Tensor is_zero = squares == 0;
+  return cast(where(is_zero, 0, sqrt(where(is_zero, 1, squares))), floating_dtype(x.dtype()));
 }
 
 }  // namespace weft

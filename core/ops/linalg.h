@@ -60,4 +60,15 @@ enum class GramOf : uint8_t { columns, rows };
 /// `matmul`. Like `matmul`, it lets a NaN reach only the sums that it is part of.
 Tensor gram(const Tensor& x, GramOf vectors = GramOf::columns);
 
+// Unlike the rest, `diagonal` and `trace` keep an integer dtype, as `sum` does, and read only the diagonal.
+
+/// The main diagonal, [..., k].
+Tensor diagonal(const Tensor& a);
+/// The sum of the main diagonal.
+Tensor trace(const Tensor& a);
+
+/// The Euclidean norm over `axes`, which need not be the last two. As in PyTorch, its gradient is 0 where it
+/// is 0; that of `sqrt(sum(square(x)))` is NaN.
+Tensor norm(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = false);
+
 }  // namespace weft::linalg

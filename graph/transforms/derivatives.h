@@ -88,4 +88,21 @@ TensorFunction jacfwd(TensorFunction f);
 /// The Jacobian of the Jacobian.
 TensorFunction hessian(TensorFunction f);
 
+/// The same for a module, which is borrowed.
+template <class Module>
+  requires detail::Borrowed<Module&>
+TensorFunction jacrev(Module& module) {
+  return jacrev(std::cref(module));
+}
+template <class Module>
+  requires detail::Borrowed<Module&>
+TensorFunction jacfwd(Module& module) {
+  return jacfwd(std::cref(module));
+}
+template <class Module>
+  requires detail::Borrowed<Module&>
+TensorFunction hessian(Module& module) {
+  return hessian(std::cref(module));
+}
+
 }  // namespace weft

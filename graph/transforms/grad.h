@@ -4,6 +4,7 @@
 #include <weft/graph/module/filter.h>
 #include <weft/graph/module/reflect.h>
 #include <weft/graph/module/state.h>
+#include <weft/graph/transforms/kept.h>
 
 #include <concepts>
 #include <optional>
@@ -66,11 +67,12 @@ State grad(const Model& model, F&& loss_function) {
 
 /// The function that gives `f(x, more...)` and its gradient with respect to `x`: a float tensor, or any tree
 /// of them, such as a struct or a `State`. The gradient has the type of `x`.
+/// `f` is copied, or borrowed if it cannot be, as a module cannot.
 template <class F>
-auto value_and_grad(F f) {
-  return [f = std::move(f)](const auto& x, auto&&... more) {
+auto value_and_grad(F&& f) {
+  return [f = detail::Kept<F>(std::forward<F>(f))](const auto& x, auto&&... more) {
     using Grads = detail::Owned<decltype(x)>;
-    using Value = std::remove_cvref_t<std::invoke_result_t<const F&, Grads, decltype(more)...>>;
+    using Value = std::remove_cvref_t<std::invoke_result_t<const detail::Kept<F>&, Grads, decltype(more)...>>;
     std::optional<Value> value;
     const auto grads = detail::argument_gradients(detail::tree_ref(x), [&](std::span<const Tensor> watched) {
       return detail::tree_ref(
@@ -82,8 +84,8 @@ auto value_and_grad(F f) {
 
 /// `value_and_grad(f)` without the value.
 template <class F>
-auto grad(F f) {
-  return [both = value_and_grad(std::move(f))](auto&&... args) {
+auto grad(F&& f) {
+  return [both = value_and_grad(std::forward<F>(f))](auto&&... args) {
     return both(std::forward<decltype(args)>(args)...).grads;
   };
 }

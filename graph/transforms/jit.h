@@ -3,6 +3,7 @@
 #include <weft/core/function_ref.h>
 #include <weft/graph/compiler/stage_timer.h>
 #include <weft/graph/module/reflect.h>
+#include <weft/graph/transforms/kept.h>
 #include <weft/graph/transforms/stages.h>
 
 #include <array>
@@ -201,10 +202,12 @@ class Jitted {
 ///
 /// `f` may assign to variables, which are updated in place, and set modes. It may not change its arguments in
 /// any other way. Diagnostics name the function by `origin`.
+///
+/// `f` is copied. A module cannot be, so `jit(model)` borrows it, and treats it as a capture.
 template <class F>
-Jitted<F> jit(F f, const JitOptions& options = {},
-              const std::source_location& origin = std::source_location::current()) {
-  return {std::move(f), options, origin};
+Jitted<detail::Kept<F>> jit(F&& f, const JitOptions& options = {},
+                            const std::source_location& origin = std::source_location::current()) {
+  return {std::forward<F>(f), options, origin};
 }
 
 }  // namespace weft

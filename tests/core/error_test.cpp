@@ -121,7 +121,7 @@ TEST(Errors, InIndexing) {
   EXPECT_ERROR((x[{ellipsis, ellipsis}]), "ellipsis");
   EXPECT_ERROR(x[Slice{.step = 0}], "step");
   EXPECT_ERROR(x[x], "f32", "integer");
-  EXPECT_ERROR(x[x > 0], "bool", "integer");
+  EXPECT_ERROR(x[x > 0], "bool", "integer", "where(mask");
   EXPECT_ERROR(update_slice(x, {0}, ones({2})), "update_slice", "[2]", "[3]");
   EXPECT_ERROR(take_along_axis(x, first, 1), "take_along_axis", "[2, 3]", "[1]");
   EXPECT_ERROR(scatter_add(x, first, ones({2})), "scatter_add", "[2]", "[1, 3]");

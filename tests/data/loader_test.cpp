@@ -60,6 +60,14 @@ struct Sentence {
   Tensor label;
 };
 
+TEST(Loader, GivesATupleForSeveralTensors) {
+  Loader loader(io::TensorDataset(arange(3), tensor<float>({7, 8, 9}), arange(4, 7)), {.batch_size = 2});
+  const auto [first, second, third] = loader.next();
+  EXPECT_THAT(first, HasValues({0, 1}));
+  EXPECT_THAT(second, HasValues({7, 8}));
+  EXPECT_THAT(third, HasValues({4, 5}));
+}
+
 TEST(Loader, StacksEachTensorAndKeepsTheShortLastBatch) {
   const Sentence all{.ids = reshape(arange(6), {3, 2}), .label = tensor<float>({7, 8, 9})};
   Loader loader(io::TensorDataset{all}, {.batch_size = 2});

@@ -42,6 +42,23 @@ TEST_ON_EACH_DEVICE(Linalg, GivesHandCalculatedAnswers) {
   EXPECT_THAT(gram(a, GramOf::rows), HasValues({13, 22, 22, 41}));
 }
 
+TEST_ON_EACH_DEVICE(Linalg, ReadsTheDiagonalOfAnyMatrices) {
+  EXPECT_THAT(diagonal(reshape(arange(12), {2, 2, 3})), IsTensor(i32, {2, 2}, {0, 4, 6, 10}));
+  EXPECT_THAT(diagonal(reshape(arange(10), {5, 2})), IsTensor(i32, {2}, {0, 3}));
+  EXPECT_THAT(trace(make(f32, {2, 2}, {1, kNan, kInf, 4})), IsTensor(f32, {}, {5}));
+  EXPECT_THAT(trace(zeros({2, 0, 3})), IsTensor(f32, {2}, {0, 0}));
+  EXPECT_ERROR(trace(ones({3})), "trace", "[3]", "matrices");
+}
+
+TEST_ON_EACH_DEVICE(Linalg, TheNormHasAGradientAtZero) {
+  const Tensor x = make(f32, {2, 2}, {3, -4, 0, 0});
+  EXPECT_THAT(norm(x), IsTensor(f32, {}, {5}));
+  EXPECT_THAT(norm(x, 0, true), IsTensor(f32, {1, 2}, {3, 4}));
+  EXPECT_THAT(norm(make(f16, {300, 400})), IsTensor(f16, {}, {500}));  // the squares exceed f16
+  EXPECT_THAT(norm(make(f32, {1, kNan})), HasValues({kNan}));
+  EXPECT_THAT(gradient_of([](In in) { return sum(norm(in[0], 1)); })({x})[0], HasValues({0.6, -0.8, 0, 0}));
+}
+
 void expect_factors_multiply_back(const Tensor& a) {
   SCOPED_TRACE(to_string(a.shape()));
   const auto [q, r] = qr(a);

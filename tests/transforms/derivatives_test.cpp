@@ -9,6 +9,8 @@
 namespace weft::test {
 namespace {
 
+constexpr std::array<TensorFunction (*)(TensorFunction), 2> kJacobians{jacrev, jacfwd};
+
 TensorList product_and_sum(In x) { return {x[0] * x[1], x[0] + x[1], x[0] > 0}; }
 
 TEST_IN_EACH_EXECUTION(Vjp, GivesAPullbackThatCanBeCalledAgain) {
@@ -120,7 +122,7 @@ TEST(CustomVjp, ExplainsAWrongBackwardFunction) {
 TEST_IN_EACH_EXECUTION(Jacobians, PutTheAxesOfTheResultFirst) {
   const TensorFunction f = [](X x) { return stack({x[0] * x[1], square(x[1]), 7 * x[0]}); };
   const TensorList x{make(f32, {2, 3})};
-  for (const auto jacobian : {jacrev, jacfwd}) {
+  for (const auto jacobian : kJacobians) {
     EXPECT_THAT(compute(
                     execution, [&](In in) { return jacobian(f)(in[0]); }, x),
                 IsTensor(f32, {3, 2}, {3, 2, 0, 6, 7, 0}));
@@ -128,6 +130,24 @@ TEST_IN_EACH_EXECUTION(Jacobians, PutTheAxesOfTheResultFirst) {
   EXPECT_THAT(compute(
                   execution, [&](In in) { return hessian(f)(in[0]); }, x),
               IsTensor(f32, {3, 2, 2}, {0, 1, 1, 0, 0, 0, 0, 2, 0, 0, 0, 0}));
+}
+
+TEST(Transforms, BorrowAModuleAndSeeItChange) {
+  struct Cubic {
+    Param gain;
+    Tensor operator()(X x) const { return gain.value() * pow(x, 3); }
+  };
+  Cubic cubic{Param(scalar(1))};
+  const std::vector<TensorFunction> functions{jit(cubic), grad(cubic), jacrev(cubic), jacfwd(cubic),
+                                              hessian(std::as_const(cubic))};
+  const auto at_five = [&] {
+    TensorList values;
+    for (const TensorFunction& function : functions) values.push_back(function(scalar(5)));
+    return stack(values);
+  };
+  EXPECT_THAT(at_five(), HasValues({125, 75, 75, 75, 30}));
+  cubic.gain.assign(scalar(2));
+  EXPECT_THAT(at_five(), HasValues({250, 150, 150, 150, 60}));
 }
 
 Tensor through_composites(X x) {
@@ -161,8 +181,8 @@ TEST_IN_EACH_EXECUTION(Jacobians, AgreeInEveryOrderOfModes) {
     TensorList rows;
     for (int64_t i = 0; i < x.size(); ++i)
       rows.push_back(central_differences([&](X at) { return grad(f)(at)[i]; }, x));
-    for (const auto outer : {jacrev, jacfwd}) {
-      for (const auto inner : {jacrev, jacfwd}) {
+    for (const auto outer : kJacobians) {
+      for (const auto inner : kJacobians) {
         EXPECT_THAT(compute(execution, [&](In in) { return outer(inner(f))(in[0]); }, {x}),
                     IsClose(stack(rows), kFiniteDifferenceTolerance));
       }
