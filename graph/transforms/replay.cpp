@@ -1,7 +1,27 @@
+#include <weft/core/sanitizers.h>
 #include <weft/graph/transforms/body.h>
 #include <weft/graph/transforms/replay.h>
 
+#include <atomic>
+#include <utility>
+
 namespace weft::detail {
+namespace {
+
+/// A use count is read without ordering, so writes must still be put after the reads of a thread that has
+/// only just dropped its copy.
+bool may_overwrite(const Tensor& tensor) {
+  if (!TensorAccess::is_sole_owner(tensor)) return false;
+  if constexpr (kThreadSanitizer) {
+    // It does not follow fences. Dropping a copy orders as much, but costs more.
+    [[maybe_unused]] const std::pair copies(tensor, impl_of(tensor).buffer);
+  } else {
+    std::atomic_thread_fence(std::memory_order_acquire);
+  }
+  return true;
+}
+
+}  // namespace
 
 std::optional<std::string_view> Replayer::bind(const Bindings& bindings, const SignatureReader& arguments) {
   release();
@@ -44,7 +64,7 @@ void Replayer::place_outputs(const Bindings& bindings) {
   for (const TensorType& type : bindings.result_types) allocate(type);
   for (const Donation& donation : bindings.donations) {
     const Tensor& old = cells_[donation.input]->value;
-    if (TensorAccess::is_sole_owner(old)) {
+    if (may_overwrite(old)) {
       outputs_.emplace_back();
       addresses_.push_back(addresses_[donation.input]);
     } else {
