@@ -31,7 +31,7 @@ template <class F, class... Args>
 support::Figures time_calls(const Budget& budget, const Jitted<F>& function, const Args&... args) {
   const auto call = [&] { function(args...); };
   const double first = timed(call);
-  return compile_figures(function.stats()) + step_figures(first, time_within(budget, call));
+  return compile_figures(function.stats()) + step_figures(first, time_within(budget, call).seconds);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "support/stopwatch.h"
@@ -26,11 +27,11 @@ double percentile_of_sorted(const std::vector<double>& values, double fraction) 
   return values[static_cast<size_t>(std::ceil(fraction * static_cast<double>(values.size()))) - 1];
 }
 
-int64_t status_mib(std::string_view field) {
+int64_t status_kib(std::string_view field) {
   // getrusage would count the shell that this process replaced.
   std::ifstream status("/proc/self/status");
   for (std::string word; status >> word;) {
-    if (int64_t kib = 0; word.starts_with(field) && status >> kib) return kib / 1024;
+    if (int64_t kib = 0; word.starts_with(field) && status >> kib) return kib;
   }
   weft::fail("found no ", field, " in /proc/self/status; the benchmarks need Linux with /proc mounted");
 }
@@ -45,21 +46,28 @@ double timed(const std::function<void()>& call) {
   return stopwatch.seconds();
 }
 
-std::vector<double> time_within(const Budget& budget, const std::function<void()>& call) {
-  std::vector<double> seconds;
+Repeats time_within(const Budget& budget, const std::function<void()>& call) {
+  // Written before the first call, or the timings themselves would show as growth.
+  constexpr int64_t kMostPrepared = 10'000'000;
+  std::vector<double> seconds(std::min(budget.steps, kMostPrepared));
+  seconds.clear();
+  support::Figures memory;
   const support::Stopwatch all_calls;
   while (seconds.empty() || (std::ssize(seconds) < budget.steps && all_calls.seconds() < budget.seconds)) {
     seconds.push_back(timed(call));
+    const int64_t quarter = std::ssize(memory) + 1;
+    if (std::ssize(seconds) == budget.steps / kQuarters * quarter && quarter <= kQuarters)
+      memory.push_back(resident_after_quarter(quarter));
   }
-  return seconds;
+  return {std::move(seconds), std::move(memory)};
 }
 
 support::Figures time_steps(const std::function<double()>& step, const Budget& budget) {
   double first_loss = 0;
   double last_loss = 0;
   const double first_seconds = timed([&] { first_loss = step(); });
-  const std::vector<double> seconds = time_within(budget, [&] { last_loss = step(); });
-  return step_figures(first_seconds, seconds) +
+  const auto [seconds, memory] = time_within(budget, [&] { last_loss = step(); });
+  return step_figures(first_seconds, seconds) + memory +
          support::Figures{{"gc_ms_max", 0.0},  // Weft has no garbage collector; its peers report theirs
                           {"loss_first", first_loss},
                           {"loss_last", last_loss}};
@@ -116,9 +124,13 @@ void pin_to_cores(int64_t first, int64_t count) {
     check(sched_setaffinity(std::stoi(thread.path().filename()), sizeof(cores), &cores));
 }
 
-int64_t resident_mib() { return status_mib("VmRSS"); }
+int64_t resident_mib() { return status_kib("VmRSS") / 1024; }
 
-int64_t peak_resident_mib() { return status_mib("VmHWM"); }
+int64_t peak_resident_mib() { return status_kib("VmHWM") / 1024; }
+
+support::Figure resident_after_quarter(int64_t quarter) {
+  return {weft::detail::concat("rss_quarter_", quarter, "_mb"), mebibytes(status_kib("VmRSS") * 1024)};
+}
 
 bool malloc_is_tuned() {
   const char* tunables = std::getenv("GLIBC_TUNABLES");

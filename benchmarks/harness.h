@@ -19,10 +19,17 @@ struct Budget {
   double seconds;
 };
 
+inline constexpr int64_t kQuarters = 4;
+
+struct Repeats {
+  std::vector<double> seconds;  // of each call
+  support::Figures memory;      // resident after each quarter of the budget's steps that was reached
+};
+
 /// The seconds that one call takes, with the work that it queues on the default device.
 double timed(const std::function<void()>& call);
-/// The seconds that each call takes, of as many as the budget allows.
-std::vector<double> time_within(const Budget& budget, const std::function<void()>& call);
+/// Measures as many calls as the budget allows.
+Repeats time_within(const Budget& budget, const std::function<void()>& call);
 /// Times a first call of `step`, which returns the loss, and then those that the budget allows.
 support::Figures time_steps(const std::function<double()>& step, const Budget& budget);
 
@@ -44,6 +51,8 @@ void pin_to_cores(int64_t first, int64_t count);
 /// The memory that this process has resident now, and the most that it has had, in MiB.
 int64_t resident_mib();
 int64_t peak_resident_mib();
+/// What is resident now, to the KiB, as the figure for that `quarter` of a run, counted from 1.
+support::Figure resident_after_quarter(int64_t quarter);
 
 /// Whether GLIBC_TUNABLES changes how malloc behaves.
 bool malloc_is_tuned();

@@ -6,7 +6,6 @@ namespace {
 using namespace weft;
 
 constexpr int64_t kLargestBatch = 40;
-constexpr int64_t kQuarters = 4;
 
 }  // namespace
 
@@ -37,7 +36,7 @@ support::Figures run_shapes(const Settings& settings) {
       const Tensor targets = random_ids(sizes, rngs);
       seconds.push_back(timed([&] { step(model, optimizer, ids, targets).item<double>(); }));
     }
-    memory.push_back({"rss_quarter_" + std::to_string(quarter) + "_mb", resident_mib()});
+    memory.push_back(resident_after_quarter(quarter));
   }
 
   return support::Figures{

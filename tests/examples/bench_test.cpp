@@ -1,3 +1,5 @@
+#include <weft/core/sanitizers.h>
+
 #include <nlohmann/json.hpp>
 
 #include "examples/program.h"
@@ -32,6 +34,14 @@ TEST_F(Bench, ReportsTheFieldsThatItsPeersDo) {
   EXPECT_EQ(record.at("steps"), 50);
   EXPECT_EQ(record.at("compiles"), 1);
   EXPECT_LT(record.at("loss_last"), record.at("loss_first"));
+}
+
+TEST_F(Bench, TrainingLeavesResidentMemoryFlat) {
+  if (detail::kAddressSanitizer) GTEST_SKIP() << "AddressSanitizer holds on to freed memory";
+  const nlohmann::json record = measure("mlp --steps 200000 --threads 1");
+
+  // A leak of two bytes a step would exceed this.
+  EXPECT_NEAR(record.at("rss_quarter_4_mb"), record.at("rss_quarter_1_mb"), 0.25);
 }
 
 TEST_F(Bench, RunsOnTheDeviceThatIsNamed) {
