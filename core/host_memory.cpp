@@ -1,5 +1,6 @@
 #include <weft/core/error.h>
 #include <weft/core/host_memory.h>
+#include <weft/core/sanitizers.h>
 
 #include <sys/mman.h>
 
@@ -156,10 +157,17 @@ Pool& pool() {
   return instance;
 }
 
+/// In place of the pool under AddressSanitizer: rounded sizes would hide overruns from it, and reuse would
+/// hide stale pointers.
+void* allocate_exactly(int64_t bytes) {
+  void* data = nullptr;
+  return posix_memalign(&data, kAlignment, bytes) == 0 ? data : nullptr;
+}
+
 }  // namespace
 
 HostBlock::HostBlock(int64_t bytes) : size_class_(class_of(bytes)) {
-  data_ = pool().take(size_class_);
+  data_ = kAddressSanitizer ? allocate_exactly(bytes) : pool().take(size_class_);
   if (data_ == nullptr) {
     fail("out of memory: the system refused ", bytes, " bytes (", bytes >> 20,
          " MiB); use a smaller batch or model, or release tensors that are no longer needed");
@@ -167,7 +175,11 @@ HostBlock::HostBlock(int64_t bytes) : size_class_(class_of(bytes)) {
 }
 
 HostBlock::~HostBlock() {
-  if (data_ != nullptr) pool().give_back(data_, size_class_);
+  if constexpr (kAddressSanitizer) {
+    std::free(data_);
+  } else if (data_ != nullptr) {
+    pool().give_back(data_, size_class_);
+  }
 }
 
 int64_t host_system_allocations() { return pool().system_allocations(); }

@@ -22,6 +22,12 @@
 #include <xmmintrin.h>
 #endif
 
+#ifdef __SANITIZE_THREAD__
+extern "C" void AnnotateIgnoreWritesBegin(const char* file,
+                                          int line);                  // NOLINT(readability-identifier-naming)
+extern "C" void AnnotateIgnoreWritesEnd(const char* file, int line);  // NOLINT(readability-identifier-naming)
+#endif
+
 namespace weft::detail::cpu {
 namespace {
 
@@ -57,6 +63,19 @@ bool poll(const Predicate& ready) {
     std::this_thread::yield();  // the thread that we wait for may need this processor
   }
   return false;
+}
+
+/// ThreadSanitizer cannot see TBB hand a task to a worker, so the writing of the task is hidden from it. The
+/// task gains no ordering by that: what it shares with others is checked as usual.
+template <class Task>
+void enqueue(tbb::task_arena& arena, const Task& task) {
+#ifdef __SANITIZE_THREAD__
+  AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+  arena.enqueue(task);
+  AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#else
+  arena.enqueue(task);
+#endif
 }
 
 int initial_thread_count() {
@@ -126,7 +145,7 @@ class Team {
     ++epoch_;
     for (int seat = 1; seat < seats_in_use_; ++seat) {
       if (!seats_[seat].taken && !seats_[seat].taken.exchange(true)) {
-        arena_->enqueue([this, seat] { serve(seat); });
+        enqueue(*arena_, [this, seat] { serve(seat); });
       }
     }
   }

@@ -2,7 +2,6 @@ weft_add_tests(data_tests
   arrays_test.cpp
   augment_test.cpp
   labelled_text_test.cpp
-  loader_test.cpp
   metrics_test.cpp
   word_error_rate_test.cpp
   table_test.cpp

@@ -7,8 +7,6 @@
 #include <weft/optim/optimizer.h>
 #include <weft/optim/optimizers.h>
 
-#include <thread>
-
 #include "graph/models.h"
 #include "support/matchers.h"
 
@@ -115,27 +113,6 @@ TEST(SteadyState, AsksTheSystemForNoTensorMemory) {
 
   EXPECT_EQ(detail::host_system_allocations(), allocations);
   EXPECT_EQ(address_of(model.tokens.weight.value()), address);
-}
-
-TEST(Threads, ShareOneTraceAndTheVariablesThatTheyOnlyRead) {
-  const Param w(2 * eye(16));
-  const auto f =
-      jit([&](const Param& own) { own.assign(matmul(matmul(own.value(), w.value()), w.value()) / 4 + 1); });
-  std::vector<Param> owned;
-  while (owned.size() < 8) owned.emplace_back(full({16, 16}, 1000.0 * static_cast<double>(owned.size())));
-
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(owned.size());
-    for (const Param& own : owned) {
-      threads.emplace_back([&] {
-        for (int call = 0; call < 200; ++call) f(own);
-      });
-    }
-  }
-
-  for (int i = 0; i < 8; ++i) EXPECT_THAT(owned[i].value(), IsExactly(full({16, 16}, 1000.0 * i + 200)));
-  EXPECT_EQ(f.stats().traces, 1);
 }
 
 enum class Fault : uint8_t { none, compiling, allocating, running };

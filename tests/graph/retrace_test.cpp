@@ -4,10 +4,9 @@
 #include <weft/graph/transforms/jit.h>
 #include <weft/graph/transforms/retrace_monitor.h>
 
-#include <malloc.h>
-
 #include <thread>
 
+#include "support/heap.h"
 #include "support/matchers.h"
 
 namespace weft::test {
@@ -143,7 +142,7 @@ TEST(Retrace, MemoryLevelsOffOverThousandsOfShapes) {
       EXPECT_THAT(f(one_to(n)), HasValues({expected}));
       EXPECT_THAT(average(one_to(n)), HasValues({expected}));
     }
-    return static_cast<int64_t>(mallinfo2().uordblks);
+    return heap_bytes();
   };
   const int64_t full = heap_after(1, 2500);
   // Keeping as little as 200 bytes for each new shape would exceed this.

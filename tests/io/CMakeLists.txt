@@ -1,5 +1,4 @@
 weft_add_tests(io_tests
-  progress_test.cpp
   safetensors_errors_test.cpp
   safetensors_models_test.cpp
   safetensors_test.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/core/host_memory.h>
+#include <weft/core/sanitizers.h>
 
 #include <cstdint>
 
@@ -14,7 +15,8 @@ class Scratch {
   template <class T = float>
   T* reserve(int64_t count) {
     const int64_t bytes = count * static_cast<int64_t>(sizeof(T));
-    if (bytes > capacity_) {
+    // Room left over from an earlier use would hide an overrun from the sanitizer.
+    if (kAddressSanitizer ? bytes != capacity_ : bytes > capacity_) {
       block_ = HostBlock(bytes);
       capacity_ = bytes;
     }

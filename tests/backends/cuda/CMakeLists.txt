@@ -47,6 +47,11 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT WEFT_CPU)
   return()
 endif()
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  message(STATUS "Leaving out the tests on the GPU's double: it switches stacks unknown to the sanitizers")
+  return()
+endif()
+
 set(double_cache ${CMAKE_CURRENT_BINARY_DIR}/kernel_cache)
 add_subdirectory(double)
 weft_add_gpu_tests(cuda_tests

@@ -5,11 +5,10 @@
 #include <weft/graph/transforms/jit.h>
 #include <weft/models/unet.h>
 
-#include <malloc.h>
-
 #include <sstream>
 
 #include "core/execution.h"
+#include "support/heap.h"
 
 namespace weft::test {
 namespace {
@@ -31,7 +30,7 @@ TEST(ManyImageSizes, MemoryLevelsOff) {
       EXPECT_THAT(compiled(x), HasValues({expected}));
       EXPECT_THAT(total(x), HasValues({expected}));
     }
-    return static_cast<int64_t>(mallinfo2().uordblks);
+    return heap_bytes();
   };
 
   const int64_t full = heap_after(0, 1500);
