@@ -12,6 +12,14 @@ class Bench : public ProgramTest {
   nlohmann::json measure(const std::string& arguments) const { return run(WEFT_BENCH, arguments).figures(); }
 };
 
+/// For tests of resident memory.
+class BenchMemory : public Bench {
+ protected:
+  void SetUp() override {
+    if (detail::kAddressSanitizer) GTEST_SKIP() << "AddressSanitizer holds on to freed memory";
+  }
+};
+
 /// Attention's four projections, the feed-forward pair of four times the width, and two norms.
 constexpr int64_t block_params(int64_t width) { return 12 * width * width + 13 * width; }
 
@@ -36,8 +44,7 @@ TEST_F(Bench, ReportsTheFieldsThatItsPeersDo) {
   EXPECT_LT(record.at("loss_last"), record.at("loss_first"));
 }
 
-TEST_F(Bench, TrainingLeavesResidentMemoryFlat) {
-  if (detail::kAddressSanitizer) GTEST_SKIP() << "AddressSanitizer holds on to freed memory";
+TEST_F(BenchMemory, TrainingLeavesResidentMemoryFlat) {
   const nlohmann::json record = measure("mlp --steps 200000 --threads 1");
 
   // A leak of two bytes a step would exceed this.
@@ -68,7 +75,7 @@ TEST_F(Bench, BuildsTheLargeModelsAtTheirStatedSizes) {
   EXPECT_EQ(measure("bert --layers 1 --steps 1").at("params"), 109'483'778 - 11 * block_params(768));
 }
 
-TEST_F(Bench, CompilesSoapForAllOfBertWithoutAllocatingIt) {
+TEST_F(BenchMemory, CompilesSoapForAllOfBertWithoutAllocatingIt) {
   const nlohmann::json record = measure("bert_soap --compile-only");
 
   EXPECT_EQ(record.at("params"), 109'483'778);
@@ -84,7 +91,7 @@ TEST_F(Bench, TrainsTheUNetOfItsPeers) {
   EXPECT_LT(record.at("loss_last"), record.at("loss_first"));
 }
 
-TEST_F(Bench, PlansALargeUNetWithoutAllocatingAnActivation) {
+TEST_F(BenchMemory, PlansALargeUNetWithoutAllocatingAnActivation) {
   const nlohmann::json record = measure("unet_memory --compile-only");
   const double activation_mib = 2 * 1000 * 1000 * 64 * 4 / 0x1p20;
 
