@@ -1,3 +1,5 @@
+#include <weft/core/ops/convolution.h>
+#include <weft/core/ops/pooling.h>
 #include <weft/core/ops/resize.h>
 
 #include "core/execution.h"
