@@ -29,11 +29,13 @@ dependencies:
   - libsndfile=1.2.2
   - soxr=0.1.3
   - openmpi=5.0.11
+  - dlpack=1.3
   # Tests and checks
   - gtest=1.17.0
   - gmock=1.17.0
   - clang-tools=22.1.0
   - clang-22=22.1.0  # the built-in headers that clang-tidy needs
+  - compiler-rt22=22.1.0  # libFuzzer
   - python=3.11.17
   - ruff=0.16.9
   - mypy=2.3.0

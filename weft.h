@@ -6,6 +6,7 @@
 #include <weft/core/ops/fail_if.h>
 #include <weft/core/ops/linalg.h>
 #include <weft/core/ops/resize.h>
+#include <weft/core/version.h>
 #include <weft/distributed/batches.h>
 #include <weft/distributed/collectives.h>
 #include <weft/graph/inspect/profile.h>
@@ -25,6 +26,7 @@
 #include <weft/graph/transforms/vmap.h>
 #include <weft/io/augment.h>
 #include <weft/io/checkpoint.h>
+#include <weft/io/dlpack.h>
 #include <weft/io/idx.h>
 #include <weft/io/labelled_text.h>
 #include <weft/io/loader.h>

@@ -14,12 +14,10 @@ add_executable(bench
   varlen.cpp
 )
 target_link_libraries(bench PRIVATE example_support weft::mpi)
-target_compile_definitions(bench PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 weft_enable_warnings(bench)
 
 # A program of its own, because the libraries that it needs would add to every workload's memory.
 if(TARGET weft::audio AND TARGET weft::images AND TARGET weft::pretrained AND TARGET weft::tokenizers)
-  find_package(ZLIB REQUIRED)
   add_executable(readers readers.cpp)
   target_link_libraries(readers PRIVATE weft::audio weft::images weft::pretrained weft::tokenizers ZLIB::ZLIB)
   weft_enable_warnings(readers)

@@ -3,6 +3,7 @@
 #include <weft/core/autocast.h>
 #include <weft/core/device.h>
 #include <weft/core/error.h>
+#include <weft/core/version.h>
 #include <weft/distributed/mpi.h>
 #include <weft/graph/inspect/profile.h>
 
@@ -150,7 +151,7 @@ support::Figures measure(const Request& request, const weft::distributed::Group&
   return support::Figures{{"workload", request.workload},
                           {"peer", "weft"},
                           {"mode", "jit"},
-                          {"version", WEFT_VERSION},
+                          {"version", std::string(weft::version())},
                           {"device", to_string(request.device)},
                           {"precision", request.settings.bf16 ? "bf16" : request.precision},
                           {"size", request.settings.large ? "large" : "small"},

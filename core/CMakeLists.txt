@@ -14,6 +14,7 @@ target_sources(weft PRIVATE
   shape.cpp
   tensor.cpp
   text.cpp
+  version.cpp
   ir/attrs.cpp
   ir/eager.cpp
   ir/graph.cpp

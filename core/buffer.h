@@ -14,6 +14,8 @@ class Buffer {
   virtual ~Buffer() = default;
 
   virtual void* data() const = 0;
+  /// False for memory that is borrowed from another library.
+  virtual bool is_writable() const { return true; }
 
  protected:
   Buffer() = default;

@@ -43,9 +43,10 @@ struct TensorAccess {
     if (!tensor.defined()) fail_undefined();
     return *tensor.impl_;
   }
-  /// Whether no other tensor can see these elements, so that overwriting them goes unnoticed.
+  /// Whether no other tensor or library can see these elements, so that overwriting them goes unnoticed.
   static bool is_sole_owner(const Tensor& tensor) {
-    return tensor.impl_.use_count() == 1 && tensor.impl_->buffer.use_count() == 1;
+    const std::shared_ptr<Buffer>& buffer = tensor.impl_->buffer;
+    return tensor.impl_.use_count() == 1 && buffer.use_count() == 1 && buffer->is_writable();
   }
   [[noreturn]] static void fail_undefined();
 };

@@ -1,5 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 
 # Flags, files and reports, so that an example holds only its model and its training loop.
 add_library(example_support STATIC
@@ -18,13 +17,15 @@ add_library(example_support STATIC
 )
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC weft::weft PRIVATE weft::mpi CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(support/text_file.cpp PROPERTIES
-  COMPILE_DEFINITIONS WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # These run once, and optimising CLI11 and nlohmann_json would double the time that they take to compile.
 set_source_files_properties(support/command_line.cpp support/json_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 weft_enable_warnings(example_support)
 
-# The benchmarks and the GPU's tests, which share the library above, build with GCC 12 too.
+# The default text is found from the program's own folder, here as in an installed copy.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/doc/weft)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/docs ${PROJECT_BINARY_DIR}/share/doc/weft/docs SYMBOLIC)
+
+# The benchmarks and the GPU's tests, which share example_support, build with GCC 12 too.
 include(CheckIncludeFileCXX)
 check_include_file_cxx(format WEFT_HAS_STD_FORMAT)
 if(NOT WEFT_HAS_STD_FORMAT)
@@ -33,35 +34,32 @@ if(NOT WEFT_HAS_STD_FORMAT)
 endif()
 target_sources(example_support PRIVATE support/loss_curve.cpp)
 
-foreach(example custom_optimizer optimizers transformer)
-  add_executable(${example} ${example}.cpp)
-  target_link_libraries(${example} PRIVATE example_support)
-  weft_enable_warnings(${example})
-endforeach()
+# Builds NAME.cpp, with the libraries that follow, as weft-NAME: `bert` or `unet` would clash in a bin folder.
+function(weft_add_example name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME weft-${name})
+  weft_enable_warnings(${name})
+  set_property(GLOBAL APPEND PROPERTY WEFT_EXAMPLES ${name})
+endfunction()
+
+weft_add_example(custom_optimizer example_support)
+weft_add_example(optimizers example_support)
+weft_add_example(transformer example_support)
 
 if(TARGET weft::images)
   add_subdirectory(support/images)
-  foreach(example classifier unet)
-    add_executable(${example} ${example}.cpp)
-    target_link_libraries(${example} PRIVATE image_support)
-    weft_enable_warnings(${example})
-  endforeach()
+  weft_add_example(classifier image_support)
+  weft_add_example(unet image_support)
 endif()
 
 if(TARGET weft::pretrained AND TARGET weft::tokenizers)
-  add_executable(gpt2 gpt2.cpp)
-  target_link_libraries(gpt2 PRIVATE example_support weft::pretrained weft::tokenizers)
-  weft_enable_warnings(gpt2)
-
   add_subdirectory(support/text)
-  add_executable(bert bert.cpp)
-  target_link_libraries(bert PRIVATE text_support weft::pretrained)
-  weft_enable_warnings(bert)
+  weft_add_example(bert text_support weft::pretrained)
+  weft_add_example(gpt2 example_support weft::pretrained weft::tokenizers)
 endif()
 
 if(TARGET weft::pretrained AND TARGET weft::tokenizers AND TARGET weft::audio)
   add_subdirectory(support/speech)
-  add_executable(whisper whisper.cpp)
-  target_link_libraries(whisper PRIVATE speech_support)
-  weft_enable_warnings(whisper)
+  weft_add_example(whisper speech_support)
 endif()

@@ -10,6 +10,7 @@ target_sources(weft PRIVATE
   collate.cpp
   dataset.cpp
   delimited_text.cpp
+  dlpack.cpp
   file.cpp
   first_rank.cpp
   idx.cpp
@@ -31,15 +32,9 @@ target_sources(weft PRIVATE
   text_encoding.cpp
 )
 
-# xxHash is compiled in from its header, so there is no library to link.
-find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-target_include_directories(weft SYSTEM PRIVATE ${WEFT_XXHASH_INCLUDE_DIR})
-
-find_package(nlohmann_json CONFIG REQUIRED)
-target_link_libraries(weft PRIVATE nlohmann_json::nlohmann_json)
-
-find_package(ZLIB REQUIRED)
-target_link_libraries(weft PRIVATE ZLIB::ZLIB)
+# DLPack and xxHash are compiled in from their headers, so there is no library to link.
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_DLPACK_INCLUDE_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
+target_link_libraries(weft PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_subdirectory(hub)
 add_subdirectory(audio)

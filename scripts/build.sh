@@ -1,9 +1,13 @@
-# Configures and builds the release preset. Expects $root and environment.sh.
+# Configures and builds a CMake preset. Expects $root and environment.sh.
 # These functions run in subshells, so the program that follows sees the caller's folder and variables.
 
-build_dir=$root/build/release
+use_preset() {
+  preset=$1
+  build_dir=$root/build/$1
+}
+use_preset release
 
-# Brings the CMake targets $@ up to date.
+# Brings the CMake targets $@ up to date, or with none, those of the preset.
 build() (
   activate_environment
   mkdir -p "$build_dir"
@@ -11,7 +15,7 @@ build() (
   wait_for_lock 9 "finish building"
   cd "$root"
   configure_if_stale
-  cmake --build --preset release --target "$@"
+  cmake --build --preset "$preset" ${1:+--target} "$@"
 ) >&2
 
 # Brings compile_commands.json up to date, and compiles nothing.
@@ -23,7 +27,7 @@ configure_if_stale() {
   inputs="$CONDA_PREFIX $root $(sha256sum <CMakePresets.json)"
   if [[ -f $build_dir/build.ninja && -f $stamp && $(<"$stamp") == "$inputs" ]]; then return; fi
   rm -f "$stamp"
-  cmake --preset release --fresh
+  cmake --preset "$preset" --fresh
   echo "$inputs" >"$stamp"
 }
 

@@ -13,6 +13,7 @@ from project import ENVIRONMENT, ROOT, project_files
 LIBRARIES = {
     "CLI11": ["include/CLI", "share/cmake/CLI11"],
     "nlohmann_json": ["include/nlohmann", "share/cmake/nlohmann_json"],
+    "dlpack": ["include/dlpack"],
     "xxhash": ["include/xxhash.h"],
     "gtest": ["include/gtest", "include/gmock", "lib/cmake/GTest", "lib/libgtest*.so*", "lib/libgmock*.so*"],
     "zlib": ["include/zlib.h", "include/zconf.h", "lib/libz.so*"],

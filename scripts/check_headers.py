@@ -6,32 +6,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-from project import BUILD, ENVIRONMENT, ROOT, in_parallel, shorten_paths
+from project import BUILD, ENVIRONMENT, ROOT, in_parallel, includes_of, shorten_paths
 
 OLDEST_COMPILER = "g++-12"
-PUBLIC_FOLDERS = ("nn", "optim", "io", "models")
 # Programs that instantiate the headers' templates the way that users do.
 PROGRAM_PATTERNS = ("tests/**/design*.cpp", "tests/budget/*.cpp")
 
-INCLUDE = re.compile(r'^\s*#\s*include\s*[<"](.+?)[>"]', re.MULTILINE)
-PERMITTED_INCLUDE = re.compile(r"[a-z_]+|boost/.+|weft/(?!backends/).+")
-
-
-def includes_of(header: Path) -> list[str]:
-    return INCLUDE.findall(header.read_text(encoding="utf-8"))
+# Those two parts of Boost are the ones that cmake/Install.cmake bundles.
+PERMITTED_INCLUDE = re.compile(r"[a-z_]+|boost/(pfr|preprocessor)/.+|weft/(?!backends/).+")
 
 
 def public_headers() -> list[Path]:
-    """weft.h, distributed/mpi.h, the headers of the public folders, and all that they lead to."""
-    pending = [ROOT / "weft.h", ROOT / "distributed" / "mpi.h"]
-    pending += [header for folder in PUBLIC_FOLDERS for header in (ROOT / folder).glob("*.h")]
-    found = set()
-    while pending:
-        header = pending.pop()
-        if header not in found:
-            found.add(header)
-            pending += [ROOT / n.removeprefix("weft/") for n in includes_of(header) if n.startswith("weft/")]
-    return sorted(found)
+    names = subprocess.check_output(["cmake", "-P", ROOT / "cmake" / "PublicHeaders.cmake"], text=True)
+    return [ROOT / name for name in names.split()]
 
 
 def forbidden_includes(header: Path) -> list[str]:

@@ -6,9 +6,7 @@ import sys
 from pathlib import Path
 
 import clang_tidy
-from project import ROOT, project_files
-
-CPP_SUFFIXES = (".h", ".cpp", ".cuh")
+from project import CPP_SUFFIXES, ROOT, project_files
 
 
 def succeeds(command: list[str], files: list[Path]) -> bool:

@@ -1,6 +1,7 @@
 """What the checks share. They are started by ./run, inside the environment."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import TypeVar
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 ENVIRONMENT = Path(os.environ["CONDA_PREFIX"])
+CPP_SUFFIXES = (".h", ".cpp", ".cuh")
 JOBS = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
 
 Item = TypeVar("Item")
@@ -21,6 +23,10 @@ def project_files() -> list[Path]:
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     names = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
     return sorted({ROOT / name for name in names if (ROOT / name).is_file()})
+
+
+def includes_of(file: Path) -> list[str]:
+    return re.findall(r'^\s*#\s*include\s*[<"](.+?)[>"]', file.read_text(encoding="utf-8"), re.MULTILINE)
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

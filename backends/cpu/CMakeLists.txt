@@ -1,7 +1,3 @@
-find_package(dnnl 3.13 CONFIG REQUIRED)
-find_package(hwy CONFIG REQUIRED)
-find_package(TBB CONFIG REQUIRED)
-find_package(xbyak CONFIG REQUIRED)
 target_link_libraries(weft PRIVATE DNNL::dnnl hwy::hwy TBB::tbb xbyak::xbyak)
 
 # One Highway target for each `Isa`.

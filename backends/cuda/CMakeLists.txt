@@ -54,7 +54,6 @@ add_library(weft_cuda SHARED
   vendor.cpp
   vision.cpp
 )
-find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(weft_cuda SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
 target_link_libraries(weft_cuda PUBLIC weft::weft weft_cuda_libraries PRIVATE ${CMAKE_DL_LIBS})
 # The host's share of the work is small, and this halves the time that the library takes to build.

@@ -32,15 +32,13 @@ std::string read_bytes(const fs::path& path) {
 }
 
 /// Sorted, so that a seed gives the same run on every file system.
-std::set<fs::path> project_files(const fs::path& root) {
+std::set<fs::path> text_files_in(const fs::path& folder) {
   std::set<fs::path> files;
-  for (const char* folder : {"core", "docs", "graph", "io", "nn", "optim"}) {
-    if (!fs::is_directory(root / folder)) continue;
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root / folder)) {
-      const fs::path extension = entry.path().extension();
-      if (entry.is_regular_file() && (extension == ".md" || extension == ".h" || extension == ".cpp")) {
-        files.insert(entry.path());
-      }
+  if (!fs::is_directory(folder)) return files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const fs::path extension = entry.path().extension();
+    if (entry.is_regular_file() && (extension == ".md" || extension == ".h" || extension == ".cpp")) {
+      files.insert(entry.path());
     }
   }
   return files;
@@ -63,11 +61,16 @@ Text read_text(const std::string& path) {
 }
 
 Text read_project_text() {
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   Text text{.name = "Weft's docs and sources"};
-  for (const fs::path& file : project_files(WEFT_SOURCE_DIR)) text.bytes += normalize_text(read_bytes(file));
+  for (const char* folder : {"include/weft/core", "share/doc/weft/docs", "include/weft/graph",
+                             "include/weft/io", "include/weft/nn", "include/weft/optim"}) {
+    for (const fs::path& file : text_files_in(prefix / folder))
+      text.bytes += normalize_text(read_bytes(file));
+  }
   if (text.bytes.empty()) {
-    weft::fail("found no text in '", WEFT_SOURCE_DIR,
-               "', where this program was built from; give --text FILE");
+    weft::fail("found none of Weft's docs and sources in '", prefix.string(),
+               "', the folder above this program's; give --text FILE");
   }
   return text;
 }

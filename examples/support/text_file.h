@@ -14,7 +14,8 @@ struct Text {
 /// Throws if `path` is missing, unreadable, a folder, empty or not text. It may be a pipe.
 Text read_text(const std::string& path);
 
-/// The documentation and library sources of the checkout that this program was built from.
+/// Weft's documentation, with its headers where this program is installed, or all its sources where it was
+/// built.
 Text read_project_text();
 
 }  // namespace support

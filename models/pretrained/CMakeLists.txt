@@ -8,8 +8,6 @@ if(NOT TARGET weft::hub)
   return()
 endif()
 
-find_package(nlohmann_json CONFIG REQUIRED)
-
 add_library(weft_pretrained SHARED
   bert.cpp
   bert_files.cpp

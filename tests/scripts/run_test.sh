@@ -10,7 +10,7 @@ checkout="$scratch/my checkout"
 mkdir -p "$checkout/examples" "$scratch/bin" "$scratch/elsewhere"
 cp -r "$project"/{run,scripts,environment.yml,CMakePresets.json} "$checkout"
 touch "$checkout/examples/demo.cpp"
-for tool in bash basename cat chmod cp cut dirname flock head mkdir readlink rm sed sha256sum sleep touch; do
+for tool in bash basename cat chmod cp cut dirname flock head mkdir nproc readlink rm sed sha256sum sleep touch; do
   ln -s "$(type -P $tool)" "$scratch/bin"
 done
 
@@ -25,9 +25,13 @@ exit 7
 EOF
 
 write_script "$scratch/cmake" <<EOF
-echo "cmake chatter"
+echo "cmake chatter \$*"
 mkdir -p build/release/examples
-[[ -e build/release/examples/demo ]] || cp "$scratch/demo" build/release/examples
+[[ -e build/release/examples/weft-demo ]] || cp "$scratch/demo" build/release/examples/weft-demo
+EOF
+
+write_script "$scratch/ctest" <<'EOF'
+if [[ $1 == --list-presets ]]; then printf '  "%s" - about it\n' release asan; else echo "$*"; fi
 EOF
 
 # Like the real ones, it refuses a folder that is there already.
@@ -38,7 +42,7 @@ echo "created" >>"$scratch/creations"
 mkdir "\$4" "\$4/bin"
 sleep 0.2
 [[ ! -e "$scratch/network_is_down" ]]
-cp "$scratch/cmake" "\$4/bin"
+cp "$scratch/cmake" "$scratch/ctest" "\$4/bin"
 EOF
 }
 
@@ -82,6 +86,17 @@ ABadNumberOfRanksIsRefused() {
   done
   expect "$(run -n 2 test)" "status 2"
   expect_one_error_line "*-n is for an example*'test'*"
+}
+
+TestsBuildAndRunUnderTheChosenPreset() {
+  provide_package_manager
+  expect "$(run test -R Some --preset asan)" "--preset asan * -R Some"
+  expect "$(<"$scratch/errors")" "*--preset asan --fresh*--build --preset asan"
+  expect "$(run test)" "--preset release *"
+  for name in asna ""; do
+    expect "$(run test --preset $name)" "status 2"
+    expect_one_error_line "*no test preset '$name'*release asan"
+  done
 }
 
 AnUnknownCommandListsTheKnownOnes() {

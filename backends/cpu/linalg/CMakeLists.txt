@@ -1,6 +1,4 @@
-# OpenBLAS is loaded on first use, not linked: from where it was found here, or else by its usual name.
-find_library(WEFT_OPENBLAS_LIBRARY openblas REQUIRED)
-find_path(WEFT_LAPACKE_INCLUDE_DIR lapacke.h PATH_SUFFIXES openblas REQUIRED)
+# OpenBLAS is loaded on first use, not linked: the copy installed with Weft, or the one found here, or any.
 target_include_directories(weft SYSTEM PRIVATE ${WEFT_LAPACKE_INCLUDE_DIR})
 target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
 

@@ -1,5 +1,6 @@
 #include <weft/backends/cpu/linalg/lapack.h>
 #include <weft/core/error.h>
+#include <weft/core/plugin.h>
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -39,7 +40,8 @@ void* load_openblas() {
   // As it loads, OpenBLAS starts a thread for each further processor that the loading thread may use. An
   // environment variable would stop that too, but setting one races with every thread that reads any.
   const OnOneProcessor confined;
-  void* library = dlopen(WEFT_OPENBLAS_PATH, RTLD_LAZY | RTLD_LOCAL);
+  void* library = dlopen(plugin_path("weft/libopenblas.so.0").c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen(WEFT_OPENBLAS_PATH, RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) fail("linalg: cannot load OpenBLAS (", dlerror(), "); install it");
   // The program may have loaded it earlier, with threads.
