@@ -4,9 +4,6 @@
 #include <weft/backends/registry.h>
 #include <weft/core/plugin.h>
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 
@@ -19,19 +16,16 @@ std::atomic<Backend*>& slot_for(Device::Kind kind) {
 }
 
 decltype(&weft_cuda_backend) load_cuda(Device device) {
-  const std::string path = plugin_path("libweft_cuda.so");
-  if (access(path.c_str(), F_OK) != 0) {
-    fail("device: ", device, " is not available: this build of Weft has no CUDA back end (", path,
+  const Plugin plugin = load_plugin("libweft_cuda.so", "weft_cuda_backend");
+  if (!plugin.exists) {
+    fail("device: ", device, " is not available: this build of Weft has no CUDA back end (", plugin.path,
          "); install the CUDA toolkit and cuDNN and build again, or use the CPU");
   }
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "weft_cuda_backend") : nullptr;
-  if (entry == nullptr) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
-    fail("device: ", device, " is not available: ", dlerror(),
+  if (plugin.entry == nullptr) {
+    fail("device: ", device, " is not available: ", plugin.error,
          "; install the CUDA libraries and put them on the library path, or use the CPU");
   }
-  return reinterpret_cast<decltype(&weft_cuda_backend)>(entry);
+  return reinterpret_cast<decltype(&weft_cuda_backend)>(plugin.entry);
 }
 
 }  // namespace

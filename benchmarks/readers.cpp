@@ -118,7 +118,7 @@ constexpr auto kReaders = std::to_array<Reader>({
        const auto row = [](int64_t i) { return concat('"', sentence(i), "\",", i % 2); };
        write_bytes(file, "text,label\n" + listed(50'000 * scale, "\n", row));
      },
-     [](File file, int64_t) { io::read_labelled_text(file); }},
+     [](File file, int64_t) { io::load_labelled_text(file); }},
     {"CSV, 100 rows of 1,000 numbers",
      [](File file, int64_t scale) {
        const auto row = [&](int64_t i) {
@@ -127,7 +127,7 @@ constexpr auto kReaders = std::to_array<Reader>({
        };
        write_bytes(file, listed(101, "\n", row));
      },
-     [](File file, int64_t) { io::read_table(file); }},
+     [](File file, int64_t) { io::load_table(file); }},
     {"JSON Lines, 50,000 labelled texts",
      [](File file, int64_t scale) {
        const auto row = [](int64_t i) {
@@ -135,13 +135,13 @@ constexpr auto kReaders = std::to_array<Reader>({
        };
        write_bytes(file, listed(50'000 * scale, "\n", row));
      },
-     [](File file, int64_t) { io::read_labelled_text(file); }},
+     [](File file, int64_t) { io::load_labelled_text(file); }},
     {"JSON Lines, a list of 10,000 objects",
      [](File file, int64_t scale) {
        const auto span = [](int64_t i) { return concat(R"({"start": )", i, '}'); };
        write_bytes(file, concat(R"({"spans": [)", listed(10'000 * scale, ",", span), "]}"));
      },
-     [](File file, int64_t) { io::read_table(file); }},
+     [](File file, int64_t) { io::load_table(file); }},
     {"Tokenizer, 50,000 tokens, and 500 kB encoded",
      [](File file, int64_t scale) { write_tokenizer(file, 50'000 * scale); },
      [](File file, int64_t scale) {

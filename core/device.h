@@ -10,14 +10,18 @@ namespace weft {
 /// Where a tensor lives and which back end computes with it.
 class Device {
  public:
+  /// Which back end.
   enum class Kind : uint8_t { cpu, reference, cuda };
 
+  /// The host's processor, with fused and generated kernels on `thread_count()` threads.
   static constexpr Device cpu() { return {Kind::cpu, 0}; }
   /// Plain loops on one core, with nothing fused: slow, and what the other back ends are checked against.
   static constexpr Device reference() { return {Kind::reference, 0}; }
+  /// An NVIDIA GPU, numbered as CUDA numbers them.
   static constexpr Device cuda(int index = 0) { return {Kind::cuda, index}; }
 
   constexpr Kind kind() const { return kind_; }
+  /// Which GPU; 0 for the others.
   constexpr int index() const { return index_; }
   bool operator==(const Device&) const = default;
 
@@ -28,6 +32,7 @@ class Device {
   int index_;
 };
 
+/// The name that `parse_device` reads.
 std::string to_string(Device device);
 std::ostream& operator<<(std::ostream& stream, Device device);
 
@@ -55,6 +60,7 @@ class DeviceScope {
 /// Waits for the work queued on `device`. Reading a tensor waits by itself, so this is for timing.
 void synchronize(Device device = default_device());
 
+/// What `set_cuda_options` takes.
 struct CudaOptions {
   /// Lets f32 products and convolutions round their operands to TF32's 10 bits, which is several times
   /// faster.

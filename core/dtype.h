@@ -28,6 +28,7 @@ constexpr int64_t size_of(DType dtype) {
 }
 
 constexpr bool is_floating(DType dtype) { return dtype >= DType::bf16; }
+/// False for bool.
 constexpr bool is_integer(DType dtype) { return dtype != DType::bool_ && !is_floating(dtype); }
 /// Whether it holds negative numbers.
 constexpr bool is_signed(DType dtype) { return dtype >= DType::i32; }
@@ -41,6 +42,7 @@ constexpr DType widen_half(DType dtype) {
   return dtype == DType::bf16 || dtype == DType::f16 ? DType::f32 : dtype;
 }
 
+/// Such as "f32" or "bool".
 std::string to_string(DType dtype);
 std::ostream& operator<<(std::ostream& stream, DType dtype);
 
@@ -50,6 +52,7 @@ concept Element =
     std::same_as<T, bool> || std::same_as<T, uint8_t> || std::same_as<T, uint32_t> ||
     std::same_as<T, int32_t> || std::same_as<T, int64_t> || std::same_as<T, float> || std::same_as<T, double>;
 
+/// The dtype that holds a `T`.
 template <Element T>
 inline constexpr DType dtype_of = [] {
   if (std::same_as<T, bool>) return DType::bool_;

@@ -23,6 +23,7 @@ class Index {
   constexpr Index(const Slice& slice) : kind_(Kind::slice), slice_(slice) {}
   constexpr explicit Index(Kind kind) : kind_(kind) {}
 
+  /// Which of `position()` and `slice()` has a meaning, if either.
   constexpr Kind kind() const { return kind_; }
   constexpr int64_t position() const { return slice_.start.value_or(0); }
   constexpr const Slice& slice() const { return slice_; }

@@ -24,6 +24,7 @@ class Scalar {
 
   /// bool, i32 or f32: the dtype that it gets when no tensor decides.
   DType natural_dtype() const { return natural_dtype_; }
+  /// The value, rounded if it is an integer beyond 2^53.
   double real() const { return real_; }
   /// The exact value, when `natural_dtype()` is not f32.
   int64_t integer() const { return integer_; }

@@ -37,23 +37,24 @@ std::string to_string(const Shape& shape) { return "[" + detail::join(shape) + "
 
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) { return stream << to_string(shape); }
 
-std::vector<int> Axes::resolve(std::string_view op, const Shape& shape) const {
-  std::vector<int> axes;
-  if (all_) {
-    axes.resize(shape.rank());
-    std::iota(axes.begin(), axes.end(), 0);
-  }
-  for (const int64_t given : list_) {
-    const int axis = detail::resolve_axis(op, static_cast<int>(given), shape);
-    if (std::ranges::count(axes, axis) != 0) {
-      fail(op, ": axes ", list_, " name axis ", axis, " of shape ", shape, " twice; name each axis once");
-    }
-    axes.push_back(axis);
-  }
-  return axes;
-}
-
 namespace detail {
+
+std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape& shape) {
+  std::vector<int> resolved;
+  if (axes.all_) {
+    resolved.resize(shape.rank());
+    std::iota(resolved.begin(), resolved.end(), 0);
+  }
+  for (const int64_t given : axes.list_) {
+    const int axis = resolve_axis(op, static_cast<int>(given), shape);
+    if (std::ranges::count(resolved, axis) != 0) {
+      fail(op, ": axes ", axes.list_, " name axis ", axis, " of shape ", shape,
+           " twice; name each axis once");
+    }
+    resolved.push_back(axis);
+  }
+  return resolved;
+}
 
 int resolve_axis(std::string_view op, int axis, const Shape& shape) {
   const int rank = shape.rank();

@@ -19,6 +19,7 @@ inline constexpr int kMaxRank = 8;
 /// One integer per axis, stored inline. `shape[-1]` is the last.
 class Shape {
  public:
+  /// No axes: the shape of one number.
   Shape() = default;
   Shape(std::initializer_list<int64_t> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
   Shape(const std::vector<int64_t>& sizes) : Shape(std::span(sizes)) {}
@@ -26,6 +27,7 @@ class Shape {
     for (const int64_t size : sizes) push_back(size);
   }
 
+  /// The number of axes.
   int rank() const { return rank_; }
   /// The product of the sizes.
   int64_t elements() const {
@@ -39,6 +41,7 @@ class Shape {
   const int64_t* begin() const { return sizes_.data(); }
   const int64_t* end() const { return sizes_.data() + rank_; }
 
+  /// Adds a last axis. Throws past `kMaxRank`.
   void push_back(int64_t size) {
     if (rank_ == kMaxRank) fail_rank();
     sizes_[rank_++] = size;
@@ -64,8 +67,17 @@ class Shape {
   int rank_ = 0;
 };
 
+/// Such as "[2, 3]".
 std::string to_string(const Shape& shape);
 std::ostream& operator<<(std::ostream& stream, const Shape& shape);
+
+class Axes;
+
+namespace detail {
+/// The axes of `shape` that are meant, in the order given and counted from 0.
+/// Throws in the name of `op` if one is out of range or repeated.
+std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape& shape);
+}  // namespace detail
 
 /// One axis, a list of them, or all. Negative axes count from the end, and `{}` is none, as in NumPy.
 class Axes {
@@ -80,19 +92,18 @@ class Axes {
   Axes(const std::vector<int>& axes) {
     for (const int axis : axes) list_.push_back(axis);
   }
+  /// Every axis, however many the tensor has.
   static Axes all() {
     Axes axes;
     axes.all_ = true;
     return axes;
   }
 
-  /// The axes of `shape` that are meant, in the order given and counted from 0.
-  /// Throws in the name of `op` if one is out of range or repeated.
-  std::vector<int> resolve(std::string_view op, const Shape& shape) const;
-
   bool operator==(const Axes&) const = default;
 
  private:
+  friend std::vector<int> detail::resolve_axes(std::string_view op, const Axes& axes, const Shape& shape);
+
   Shape list_;
   bool all_ = false;
 };

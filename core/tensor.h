@@ -36,14 +36,17 @@ class Tensor {
   Tensor& operator=(const Tensor&) && = delete;  // write x = update_slice(x, ...), or variable.assign(y)
   ~Tensor() = default;
 
+  /// False for `Tensor()`, which as an optional argument means "none".
   bool defined() const { return impl_ != nullptr; }
 
   const Shape& shape() const;
   /// The size of one axis; negative axes count from the end.
   int64_t shape(int axis) const { return shape()[axis]; }
+  /// The number of axes.
   int rank() const { return shape().rank(); }
   /// The number of elements.
   int64_t size() const { return shape().elements(); }
+  /// The size of the elements as they are stored.
   int64_t bytes() const { return size() * size_of(dtype()); }
   DType dtype() const;
   Device device() const;

@@ -16,7 +16,7 @@ int64_t detail::start_of_part(int64_t count, int64_t parts, int64_t index) {
 void detail::sum_tallies(TreeRef tree, const distributed::Group& group) {
   bool has_tally = false;
   for (const Leaf& leaf : leaves_of(tree)) {
-    if (!of<Tally>.matches(leaf)) continue;
+    if (!leaf.is_chosen_by(of<Tally>)) continue;
     leaf.variable()->assign(distributed::all_reduce(leaf.value(), group));
     has_tally = true;
   }

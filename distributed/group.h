@@ -8,6 +8,7 @@ class Path;
 class Rebuilder;
 class Visitor;
 struct GroupAccess;
+struct ModuleAccess;
 }  // namespace detail
 
 namespace distributed {
@@ -23,6 +24,7 @@ class Group {
 
   /// From 0 to `size() - 1`.
   int rank() const { return rank_; }
+  /// How many processes it has.
   int size() const { return size_; }
   /// The same among the group's processes on this host.
   int local_rank() const { return local_rank_; }
@@ -34,11 +36,12 @@ class Group {
 
   bool operator==(const Group&) const = default;
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Group;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Group weft_rebuild(detail::Rebuilder& /*rebuilder*/) const { return *this; }
 
- private:
   friend struct detail::GroupAccess;
 
   int rank_ = 0;

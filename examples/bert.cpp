@@ -76,7 +76,8 @@ optim::Transformation make_optimizer(const Config& config, int64_t steps) {
   // At one rate, SOAP's whitened steps and LoRA's thin ones change the outputs far less than AdamW's do.
   const double peak = config.learning_rate.value_or(is_soap || config.lora ? 1e-3 : 1e-4);
   const int64_t warmup = steps / 10;
-  const auto rate = optim::warmup(warmup, optim::linear_schedule({.start = peak, .steps = steps - warmup}));
+  const auto rate =
+      optim::warmup_schedule(warmup, optim::linear_schedule({.start = peak, .steps = steps - warmup}));
   // Rotating the feed-forward layers' wide axes too would take most of each step.
   const optim::SoapOptions soap{
       .learning_rate = rate, .b1 = 0.9, .b2 = 0.99, .max_precond_dim = 1024, .decay_vectors = false};

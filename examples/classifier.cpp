@@ -103,7 +103,7 @@ History train(Cnn& model, const LabelledImages& data, const Config& config, cons
                                               .shuffle = true,
                                               .seed = example.seed(),
                                               .drop_last = true});
-  const auto schedule = optim::warmup_cosine(
+  const auto schedule = optim::warmup_cosine_schedule(
       {.peak = config.learning_rate, .warmup_steps = example.steps() / 10, .total_steps = example.steps()});
   Optimizer optimizer(model,
                       optim::adamw({.learning_rate = schedule, .weight_decay = 0.1, .decay_vectors = false}));

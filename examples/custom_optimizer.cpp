@@ -64,8 +64,8 @@ struct Config {
 
 optim::Transformation make_transformation(const Config& config, int64_t steps) {
   const Filter projections = path("blocks.*.attention.**") || path("blocks.*.feed_forward.**");
-  const auto rate =
-      optim::warmup_cosine({.peak = config.learning_rate, .warmup_steps = steps / 20, .total_steps = steps});
+  const auto rate = optim::warmup_cosine_schedule(
+      {.peak = config.learning_rate, .warmup_steps = steps / 20, .total_steps = steps});
   return optim::chain(
       optim::check_finite(), optim::clip_by_global_norm(1.0),
       optim::partition({{projections, optim::per_tensor(config.rule)}, {everything, optim::scale_by_adam()}}),

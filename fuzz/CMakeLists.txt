@@ -4,22 +4,22 @@
 
 set(parsers
   io/checkpoint.cpp
-  io/checkpoint_file.cpp
-  io/checkpoint_load.cpp
-  io/delimited_text.cpp
+  io/detail/checkpoint_file.cpp
+  io/detail/checkpoint_load.cpp
+  io/detail/delimited_text.cpp
+  io/detail/json_lines.cpp
+  io/detail/labels.cpp
+  io/detail/safetensors_file.cpp
+  io/detail/safetensors_header.cpp
+  io/detail/stored_array.cpp
+  io/detail/table_header.cpp
+  io/detail/text_encoding.cpp
   io/idx.cpp
   io/json/parse.cpp
-  io/json_lines.cpp
   io/labelled_text.cpp
-  io/labels.cpp
   io/npy.cpp
   io/safetensors.cpp
-  io/safetensors_file.cpp
-  io/safetensors_header.cpp
-  io/stored_array.cpp
   io/table.cpp
-  io/table_header.cpp
-  io/text_encoding.cpp
   models/pretrained/bert_files.cpp
   models/pretrained/config_file.cpp
   models/pretrained/gpt2.cpp

@@ -2,7 +2,7 @@
 
 #include <weft/core/error.h>
 #include <weft/graph/module/leaves.h>
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/text_encoding.h>
 
 #include <unistd.h>
 

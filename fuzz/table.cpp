@@ -36,7 +36,7 @@ void check_round_trip(const io::Table& table) {
     }
     csv += "0\n";
   }
-  const io::Table again = io::read_table(write_file("again.csv", csv), {.header = true, .separator = ','});
+  const io::Table again = io::load_table(write_file("again.csv", csv), {.header = true, .separator = ','});
   require(again.rows() == table.rows(), "the rows survive a round trip");
   for (int64_t row = 0; row < table.rows(); ++row) {
     for (int64_t column = 0; column < table.columns(); ++column) {
@@ -54,10 +54,10 @@ void test_one(std::string_view input) {
   const io::TableOptions options{.header = choose(dice, kFlags), .quoted = choose(dice, kFlags)};
 
   std::optional<io::Table> table;
-  if (accepts([&] { table = io::read_table(file, options); })) check_round_trip(*table);
-  accepts([&] { io::read_unlabelled_text(file, {.table = options}); });
+  if (accepts([&] { table = io::load_table(file, options); })) check_round_trip(*table);
+  accepts([&] { io::load_unlabelled_text(file, {.table = options}); });
   accepts([&] {
-    const io::LabelledText text = io::read_labelled_text(file, {.table = options});
+    const io::LabelledText text = io::load_labelled_text(file, {.table = options});
     require(text.labels.size() == text.texts.size(), "each text has a label");
     for (const int32_t label : text.labels)
       require(label < std::ssize(text.classes), "each label has a class");

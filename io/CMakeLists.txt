@@ -1,35 +1,35 @@
 target_sources(weft PRIVATE
   augment.cpp
-  batch_maker.cpp
   checkpoint.cpp
-  checkpoint_contents.cpp
-  checkpoint_file.cpp
   checkpoint_folder.cpp
-  checkpoint_load.cpp
-  checkpoint_save.cpp
-  collate.cpp
   dataset.cpp
-  delimited_text.cpp
+  detail/batch_maker.cpp
+  detail/checkpoint_contents.cpp
+  detail/checkpoint_file.cpp
+  detail/checkpoint_load.cpp
+  detail/checkpoint_save.cpp
+  detail/collate.cpp
+  detail/delimited_text.cpp
+  detail/file.cpp
+  detail/first_rank.cpp
+  detail/json_lines.cpp
+  detail/labels.cpp
+  detail/prefetcher.cpp
+  detail/progress_text.cpp
+  detail/safetensors_file.cpp
+  detail/safetensors_header.cpp
+  detail/stored_array.cpp
+  detail/table_header.cpp
+  detail/text_encoding.cpp
   dlpack.cpp
-  file.cpp
-  first_rank.cpp
   idx.cpp
   json/parse.cpp
-  json_lines.cpp
   labelled_text.cpp
-  labels.cpp
   loader.cpp
   npy.cpp
-  prefetcher.cpp
   progress.cpp
-  progress_text.cpp
   safetensors.cpp
-  safetensors_file.cpp
-  safetensors_header.cpp
-  stored_array.cpp
   table.cpp
-  table_header.cpp
-  text_encoding.cpp
 )
 
 # DLPack and xxHash are compiled in from their headers, so there is no library to link.

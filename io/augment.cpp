@@ -58,7 +58,7 @@ std::vector<Tensor> center_crop_all(std::vector<Tensor> images, int64_t height, 
 }
 
 std::vector<Tensor> random_flip_all(const Tensor& key, std::vector<Tensor> images, const Axes& axes) {
-  for (const int axis : axes.resolve("random_flip", plane_of("random_flip", images))) {
+  for (const int axis : resolve_axes("random_flip", axes, plane_of("random_flip", images))) {
     // 0 and 1 are the crop's, so a key that is used for both still gives independent draws.
     const Tensor mirrored = random::bernoulli(random::fold_in(key, 2 + axis), {}, 0.5);
     for (Tensor& image : images) image = where(mirrored, flip(image, axis), image);

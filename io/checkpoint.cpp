@@ -1,17 +1,17 @@
-#include <weft/io/checkpoint_contents.h>
-#include <weft/io/safetensors_file.h>
+#include <weft/io/detail/checkpoint_contents.h>
+#include <weft/io/detail/safetensors_file.h>
 
 #include <algorithm>
 
 namespace weft::io {
 
-CheckpointParts::CheckpointParts(std::initializer_list<Part> parts) : parts_(parts) {
+CheckpointParts::CheckpointParts(std::initializer_list<detail::CheckpointPart> parts) : parts_(parts) {
   if (parts_.empty()) fail("checkpoint: there are no parts; name some, as in {{\"model\", model}}");
-  for (const Part& part : parts_) {
+  for (const detail::CheckpointPart& part : parts_) {
     if (part.name.empty() || part.name.find('.') != std::string::npos)
       fail("checkpoint: a part is named \"", part.name,
            "\"; give it a name that is not empty and has no dot");
-    if (std::ranges::count(parts_, part.name, &Part::name) > 1)
+    if (std::ranges::count(parts_, part.name, &detail::CheckpointPart::name) > 1)
       fail("checkpoint: two parts are named \"", part.name, "\"; give each a name of its own");
   }
 }
@@ -29,3 +29,7 @@ Metadata load_checkpoint(const FilePath& path, const CheckpointParts& parts,
 }
 
 }  // namespace weft::io
+
+const std::vector<weft::detail::CheckpointPart>& weft::detail::parts_of(const io::CheckpointParts& parts) {
+  return parts.parts_;
+}

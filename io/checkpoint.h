@@ -19,6 +19,27 @@
 // Given a group, every rank makes each call, with the same arguments, and gets the same result or error. Only
 // rank 0 touches the disk. What any number of ranks saved, any number can load.
 namespace weft::io {
+class CheckpointParts;
+}
+
+namespace weft::detail {
+
+struct CheckpointPart {
+  template <class Tree>
+  CheckpointPart(std::string part_name, Tree& object)
+      : name(std::move(part_name)), tree(tree_ref(object)), is_const(std::is_const_v<Tree>) {}
+
+  std::string name;
+  TreeRef tree;
+  /// Then its variables can be loaded, but not its plain tensor fields.
+  bool is_const;
+};
+
+const std::vector<CheckpointPart>& parts_of(const io::CheckpointParts& parts);
+
+}  // namespace weft::detail
+
+namespace weft::io {
 
 /// What a checkpoint is saved from and loaded into: one tree, or several with names.
 ///
@@ -28,28 +49,17 @@ namespace weft::io {
 /// Plain fields and the train/eval mode are not.
 class CheckpointParts {
  public:
-  struct Part {
-    template <class Tree>
-    Part(std::string part_name, Tree& object)
-        : name(std::move(part_name)), tree(detail::tree_ref(object)), is_const(std::is_const_v<Tree>) {}
-
-    std::string name;
-    detail::TreeRef tree;
-    /// Then its variables can be loaded, but not its plain tensor fields.
-    bool is_const;
-  };
-
-  CheckpointParts(std::initializer_list<Part> parts);
+  /// Pairs of a name, which has no dot, and a tree.
+  CheckpointParts(std::initializer_list<detail::CheckpointPart> parts);
   /// One tree, whose paths get no prefix.
   template <class Tree>
     requires(!std::same_as<std::remove_const_t<Tree>, CheckpointParts>)
-  CheckpointParts(Tree& tree) : parts_{Part("", tree)} {}
-
-  auto begin() const { return parts_.begin(); }
-  auto end() const { return parts_.end(); }
+  CheckpointParts(Tree& tree) : parts_{detail::CheckpointPart("", tree)} {}
 
  private:
-  std::vector<Part> parts_;
+  friend const std::vector<detail::CheckpointPart>& detail::parts_of(const CheckpointParts& parts);
+
+  std::vector<detail::CheckpointPart> parts_;
 };
 
 /// Writes one checkpoint, a tensor at a time. It is on the disk when this returns, and a save that fails or
@@ -107,6 +117,7 @@ class Checkpoints {
 
   /// The steps that the folder has checkpoints for, intact or not, oldest first. One rank may ask alone.
   std::vector<int64_t> steps() const;
+  /// Where the checkpoint of `step` lies or would lie.
   std::string path_of(int64_t step) const;
 
  private:

@@ -1,7 +1,7 @@
-#include <weft/io/checkpoint_contents.h>
-#include <weft/io/checkpoint_file.h>
-#include <weft/io/file.h>
-#include <weft/io/first_rank.h>
+#include <weft/io/detail/checkpoint_contents.h>
+#include <weft/io/detail/checkpoint_file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/first_rank.h>
 
 #include <fcntl.h>
 #include <sys/file.h>

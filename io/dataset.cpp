@@ -1,7 +1,7 @@
 #include <weft/core/ops/creation.h>
 #include <weft/core/tensor_impl.h>
-#include <weft/io/collate.h>
 #include <weft/io/dataset.h>
+#include <weft/io/detail/collate.h>
 
 namespace weft::detail {
 

@@ -44,13 +44,6 @@ auto example_of(const Data& dataset, int64_t index, const Tensor& key) {
   }
 }
 
-/// `tree` with `tensors` in place of its own.
-template <class Tree>
-Tree with_tensors(const Tree& tree, const std::vector<Tensor>& tensors) {
-  TensorReplacer replacer(tensors);
-  return detail::rebuild(tree, replacer);
-}
-
 /// Host tensors that are equally long.
 class Columns {
  public:

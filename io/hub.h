@@ -39,7 +39,7 @@ struct HubOptions {
   /// Shows large downloads on standard error, unless `HF_HUB_DISABLE_PROGRESS_BARS=1`.
   bool show_progress = true;
   /// How often a request is repeated after a fault that may pass.
-  int retries = 4;
+  int64_t retries = 4;
   /// The wait before the first retry. It doubles for each one after that.
   double seconds_before_retry = 0.25;
 };

@@ -1,7 +1,7 @@
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/stored_array.h>
 #include <weft/io/idx.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/stored_array.h>
 
 #include <zlib.h>
 

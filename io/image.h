@@ -25,6 +25,7 @@ struct ImageOptions {
 /// [height, width, channels] on the default device. Gamma and colour profiles are not applied.
 Tensor load_image(const FilePath& path, const ImageOptions& options = {});
 
+/// As in `ImageOptions`.
 struct MaskOptions {
   bool upright = true;
   int64_t max_pixels = ImageOptions().max_pixels;

@@ -1,7 +1,7 @@
+#include <weft/io/detail/labels.h>
+#include <weft/io/detail/table_parts.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/labelled_text.h>
-#include <weft/io/labels.h>
-#include <weft/io/table_parts.h>
-#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 #include <array>
@@ -174,8 +174,8 @@ LabelledText text_of(const Table& table, const Columns& columns) {
 
 }  // namespace
 
-LabelledText read_labelled_text(const FilePath& path, const LabelledTextOptions& options) {
-  const Table table = read_table(path, table_options(options));
+LabelledText load_labelled_text(const FilePath& path, const LabelledTextOptions& options) {
+  const Table table = load_table(path, table_options(options));
   const Columns columns(table, options, /*needs_label=*/true);
   LabelledText text = text_of(table, columns);
   text.classes = options.classes;
@@ -183,12 +183,12 @@ LabelledText read_labelled_text(const FilePath& path, const LabelledTextOptions&
   return text;
 }
 
-LabelledText read_unlabelled_text(const FilePath& path, const LabelledTextOptions& options) {
+LabelledText load_unlabelled_text(const FilePath& path, const LabelledTextOptions& options) {
   if (!detail::lower_case(path.string()).ends_with(".txt") || options.text_column) {
-    const Table table = read_table(path, table_options(options));
+    const Table table = load_table(path, table_options(options));
     return text_of(table, Columns(table, options, /*needs_label=*/false));
   }
-  const Table lines = read_table(path, {.header = false, .separator = '\t', .quoted = false});
+  const Table lines = load_table(path, {.header = false, .separator = '\t', .quoted = false});
   const bool has_pairs = lines.columns() == 2;
   const LabelledTextOptions pairs{.text_column = "1", .pair_column = "2"};
   return text_of(lines, Columns(lines, has_pairs ? pairs : options, /*needs_label=*/false));

@@ -19,34 +19,37 @@ struct LabelledTextOptions {
   /// The labels in the order of their numbers, from the training file or the model. Any other label is then
   /// an error. Left empty, they are the file's own, sorted by value if all are numbers.
   std::vector<std::string> classes;
+  /// How the file is cut into cells.
   TableOptions table;
 };
 
 /// `texts`, `lines`, and `pairs` and `labels` unless they are empty, have one element for each row.
 struct LabelledText {
   std::vector<std::string> texts;
+  /// The second text of each pair.
   std::vector<std::string> pairs;
   /// Indices into `classes`.
   std::vector<int32_t> labels;
   /// Where each row begins in the file.
   std::vector<int64_t> lines;
+  /// The labels as the file spells them.
   std::vector<std::string> classes;
   /// What was assumed or looks odd. Show these to the user.
   std::vector<std::string> notes;
 };
 
-/// Reads texts and their labels from a file that `read_table` takes. **Pass the training file's `classes`**
+/// Reads texts and their labels from a file that `load_table` takes. **Pass the training file's `classes`**
 /// when reading the others, which may lack some of them:
 ///
-///     const io::LabelledText training = io::read_labelled_text("train.csv");
-///     const io::LabelledText held_out = io::read_labelled_text("dev.csv", {.classes = training.classes});
+///     const io::LabelledText training = io::load_labelled_text("train.csv");
+///     const io::LabelledText held_out = io::load_labelled_text("dev.csv", {.classes = training.classes});
 ///
 /// A label is a word or a whole number, and 1.0 is 1. A row with no text or no label is an error, and so are
 /// two labels that look like one, as "POS" and "pos" do.
-LabelledText read_labelled_text(const FilePath& path, const LabelledTextOptions& options = {});
+LabelledText load_labelled_text(const FilePath& path, const LabelledTextOptions& options = {});
 
 /// The same without labels, for texts to classify. A file whose name ends in .txt has a text on each line, or
 /// a pair with a tab between them.
-LabelledText read_unlabelled_text(const FilePath& path, const LabelledTextOptions& options = {});
+LabelledText load_unlabelled_text(const FilePath& path, const LabelledTextOptions& options = {});
 
 }  // namespace weft::io

@@ -1,6 +1,6 @@
 #include <weft/core/ops/creation.h>
+#include <weft/io/detail/prefetcher.h>
 #include <weft/io/loader.h>
-#include <weft/io/prefetcher.h>
 
 namespace weft::detail {
 namespace {

@@ -54,6 +54,7 @@ class BatchStream {
   int64_t batches_per_epoch() const;
   int64_t epoch() const;
   int64_t batch() const;
+  /// Makes that batch of that epoch the next.
   void seek(int64_t epoch, int64_t batch);
 
   void walk(Visitor& visitor, const Path& path) const;
@@ -128,11 +129,12 @@ class Loader {
   Iterator begin() { return Iterator(*this); }
   EndOfEpoch end() const { return {}; }
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Loader;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const { stream_.walk(visitor, path); }
   Loader weft_rebuild(detail::Rebuilder& rebuilder) const { return Loader(stream_.rebuild(rebuilder)); }
 
- private:
   explicit Loader(detail::BatchStream stream) : stream_(std::move(stream)) {}
 
   template <class Data>

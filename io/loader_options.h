@@ -11,12 +11,13 @@ namespace weft::io {
 
 /// Lets one tensor of an example vary in size. Each of its axes is filled, at the end, to the batch's
 /// longest.
-struct Padding {
+struct FieldPadding {
   /// Its path in the example: "ids" for a field, "0" for the first of a pair, "" for a lone tensor.
   std::string path;
+  /// What is filled in.
   Scalar value = 0;
   /// Rounds the length of its first axis up, so that a compiled step meets fewer shapes.
-  int64_t multiple = 1;
+  int64_t multiple_of = 1;
 };
 
 /// Keeps examples of similar length together, so that little of a batch is padding.
@@ -43,8 +44,11 @@ struct LoaderOptions {
   uint64_t seed = 0;
   /// Leaves out the short batch that ends an epoch, or each bucket.
   bool drop_last = false;
-  std::vector<Padding> padding;
+  /// The tensors that may differ in size between examples. For any other, that is an error.
+  std::vector<FieldPadding> padding;
+  /// None by default.
   LengthBuckets buckets;
+  /// By default this loader takes all of each batch.
   Shard shard;
   /// Threads that make batches ahead of time, two each. With 0, `next` makes the batch itself.
   int64_t workers = 1;

@@ -1,9 +1,9 @@
 #include <weft/core/ops/movement.h>
 #include <weft/core/tensor_impl.h>
-#include <weft/io/file.h>
-#include <weft/io/naming_file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/stored_array.h>
 #include <weft/io/npy.h>
-#include <weft/io/stored_array.h>
 
 #include <algorithm>
 #include <charconv>

@@ -27,12 +27,14 @@ struct ProgressOptions {
 ///     progress.finish();
 class Progress {
  public:
+  /// `label` comes before the bar, which is full at a count of `total`.
   Progress(std::string label, int64_t total, const ProgressOptions& options = {});
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   /// Finishes, so that whatever is printed next starts on a line of its own.
   ~Progress();
 
+  /// Adds to the count, and draws if it is time to.
   void advance(int64_t count = 1);
   /// Shown after the figures, from the next drawing on.
   void set_status(std::string status);

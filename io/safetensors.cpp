@@ -1,5 +1,5 @@
+#include <weft/io/detail/safetensors_file.h>
 #include <weft/io/safetensors.h>
-#include <weft/io/safetensors_file.h>
 
 namespace weft::io {
 

@@ -1,7 +1,7 @@
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/table_parts.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/table.h>
-#include <weft/io/table_parts.h>
-#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 #include <charconv>
@@ -51,7 +51,7 @@ detail::TableParts read_parts(const std::string& path, const TableOptions& optio
 
 }  // namespace
 
-Table read_table(const FilePath& path, const TableOptions& options) {
+Table load_table(const FilePath& path, const TableOptions& options) {
   const std::string prefix = prefix_of(path.string());
   detail::TableParts parts;
   try {

@@ -9,6 +9,16 @@
 #include <string_view>
 #include <vector>
 
+namespace weft::detail {
+
+/// Cells that it lacks at its end are empty.
+struct TableRow {
+  int64_t line = 0;
+  std::vector<std::string> cells;
+};
+
+}  // namespace weft::detail
+
 namespace weft::io {
 
 /// A file can be read in more than one way. An option, or the change that the message suggests, settles it.
@@ -33,19 +43,14 @@ struct TableOptions {
   std::optional<bool> quoted;
 };
 
-/// Cells of UTF-8 text, as `read_table` found them. Rows and columns count from 0, and lines from 1.
+/// Cells of UTF-8 text, as `load_table` found them. Rows and columns count from 0, and lines from 1.
 class Table {
  public:
-  /// Cells that it lacks at its end are empty.
-  struct Row {
-    int64_t line = 0;
-    std::vector<std::string> cells;
-  };
-
   int64_t rows() const { return static_cast<int64_t>(rows_.size()); }
   int64_t columns() const { return columns_; }
   /// One for each column, or none if the file has no header.
   const std::vector<std::string>& names() const { return names_; }
+  /// One cell's text.
   const std::string& at(int64_t row, int64_t column) const;
 
   /// The column with this name, if there is one. Where no name is exactly equal, letter case does not count,
@@ -54,6 +59,7 @@ class Table {
   /// The column that a user chose: by its name, or else by its position, **counting from 1**, as in "2".
   int64_t column(std::string_view name_or_position) const;
 
+  /// The file that it was read from.
   const std::string& path() const { return path_; }
   /// The line on which a row begins.
   int64_t line(int64_t row) const;
@@ -65,25 +71,25 @@ class Table {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  friend Table read_table(const FilePath& path, const TableOptions& options);
+  friend Table load_table(const FilePath& path, const TableOptions& options);
   Table() = default;
 
   std::string path_;
   int64_t columns_ = 0;
   std::vector<std::string> names_;
-  std::vector<Row> rows_;
+  std::vector<detail::TableRow> rows_;
   std::vector<std::string> notes_;
 };
 
 /// Reads CSV, TSV or JSON Lines, in UTF-8, UTF-16 or Windows-1252. The contents decide the format.
 ///
-///     const io::Table table = io::read_table("clips.csv", {.likely_names = {"file_name", "transcription"}});
+///     const io::Table table = io::load_table("clips.csv", {.likely_names = {"file_name", "transcription"}});
 ///     const int64_t file_name = table.column("file_name");
 ///     for (int64_t row = 0; row < table.rows(); ++row) load(table.at(row, file_name));
 ///
 /// It leaves out blank rows, empty columns at the end, spaces around cells that are not quoted, and a title
 /// above the table, which `notes` then mentions. Any other row that does not fit is an error that names its
 /// line, and so is a table with no rows.
-Table read_table(const FilePath& path, const TableOptions& options = {});
+Table load_table(const FilePath& path, const TableOptions& options = {});
 
 }  // namespace weft::io

@@ -32,6 +32,7 @@ struct EncodeOptions {
   /// Cuts the text so that the result, special tokens included, has at most this many ids. Without it nothing
   /// is cut, whatever tokenizer.json has stored.
   std::optional<int64_t> max_length;
+  /// Which text of a pair `max_length` cuts.
   Truncation truncation = Truncation::longest_first;
   /// The end that is cut. By default the one that the tokenizer's files name, or else the right.
   std::optional<Side> truncation_side;
@@ -51,6 +52,7 @@ struct PadOptions {
 };
 
 struct DecodeOptions {
+  /// Leaves out tokens such as `[CLS]` and padding.
   bool skip_special_tokens = false;
 };
 
@@ -96,6 +98,7 @@ class Tokenizer {
   /// `from_pretrained` and transformers both load the result.
   void save_pretrained(const FilePath& folder) const;
 
+  /// The ids of one text.
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const;
   /// Two texts as one sequence, such as `[CLS] first [SEP] second [SEP]`.
   Encoding encode_pair(std::string_view first, std::string_view second,

@@ -50,6 +50,7 @@ struct BertInputs {
 /// The encoder: transformers' BertModel.
 class Bert {
  public:
+  /// One block, on [batch, length, hidden_size]. `key_mask` is as in `Attention`.
   struct Layer {
     Attention attention;
     nn::LayerNorm attention_norm;
@@ -60,6 +61,7 @@ class Bert {
     Tensor operator()(const Tensor& x, const Tensor& key_mask) const;
   };
 
+  /// With random weights.
   Bert(const BertConfig& config, const Rngs& rngs);
 
   /// Loads a model from the hub or a folder, leaving out any head that it has.
@@ -87,6 +89,7 @@ class Bert {
 /// Gives each text a class: transformers' BertForSequenceClassification.
 class BertClassifier {
  public:
+  /// With random weights, and a class for each of `config.id2label`.
   BertClassifier(const BertConfig& config, const Rngs& rngs);
 
   /// Loads a model with the classes that it was saved with. If it has no head, one starts at random.
@@ -97,11 +100,13 @@ class BertClassifier {
   static BertClassifier from_pretrained(const io::FilePath& name_or_folder,
                                         const std::vector<std::string>& labels,
                                         const PretrainedOptions& options = {});
+  /// As `Bert::save_pretrained`.
   void save_pretrained(const io::FilePath& folder) const;
 
   /// From token ids [batch, length] to logits [batch, labels].
   Tensor operator()(const Tensor& ids, const BertInputs& inputs = {}) const;
 
+  /// The name of each class, in the order of the logits.
   const std::vector<std::string>& labels() const { return bert.config->id2label; }
 
   Bert bert;
@@ -114,11 +119,13 @@ class BertClassifier {
 /// Predicts masked tokens: transformers' BertForMaskedLM. Its output matrix is the token embedding.
 class BertMaskedLm {
  public:
+  /// With random weights.
   BertMaskedLm(const BertConfig& config, const Rngs& rngs);
 
   /// If the files have no head, one starts at random.
   static BertMaskedLm from_pretrained(const io::FilePath& name_or_folder,
                                       const PretrainedOptions& options = {});
+  /// As `Bert::save_pretrained`.
   void save_pretrained(const io::FilePath& folder) const;
 
   /// From token ids [batch, length] to logits [batch, length, vocab_size].

@@ -23,14 +23,15 @@ struct GenerationOptions {
   int64_t top_k = 0;
   /// Draws only from the fewest of the likeliest tokens whose probabilities add up to this.
   double top_p = 1;
+  /// Equal seeds give equal draws.
   uint64_t seed = 0;
 
   /// Each of these ends a sequence, and is left out of it. A model's `generate` defaults to its own.
-  std::optional<std::vector<int64_t>> stop_tokens;
+  std::optional<std::vector<int32_t>> stop_tokens;
   /// Never chosen.
-  std::vector<int64_t> suppress_tokens;
+  std::vector<int32_t> suppress_tokens;
   /// Never chosen as the first new token.
-  std::vector<int64_t> begin_suppress_tokens;
+  std::vector<int32_t> begin_suppress_tokens;
   /// May change a sequence's logits after those two, knowing its new `tokens` so far.
   std::function<void(std::span<float> logits, std::span<const int32_t> tokens)> edit_logits;
 
@@ -38,7 +39,8 @@ struct GenerationOptions {
   std::function<bool(int32_t token)> on_token;
 };
 
-/// Adds i32 `ids` [batch, tokens] to a model's caches, and gives the logits of the next: [batch, vocabulary].
+/// Any callable that adds i32 `ids` [batch, tokens] to a model's caches, and gives the logits of the next
+/// token: [batch, vocabulary].
 using NextLogits = detail::FunctionRef<Tensor(const Tensor& ids)>;
 
 /// How many tokens a cache must hold to continue a prompt. Throws if they exceed the model's `positions`.

@@ -39,6 +39,7 @@ struct Gpt2Config {
 /// The language model: transformers' GPT2LMHeadModel.
 class Gpt2 {
  public:
+  /// One block, on [batch, length, n_embd].
   struct Layer {
     nn::LayerNorm attention_norm;
     Attention attention;
@@ -50,6 +51,7 @@ class Gpt2 {
     Tensor operator()(const Tensor& x, const nn::KeyValueCache* cache) const;
   };
 
+  /// With random weights.
   Gpt2(const Gpt2Config& config, const Rngs& rngs);
 
   /// Loads a model from the hub or a folder.

@@ -17,6 +17,7 @@ struct PretrainedOptions {
   /// Receives the paths of the weights that start at random, and the names in the files that the model has no
   /// use for. If it is null, they are listed on standard error.
   LoadReport* report = nullptr;
+  /// The revision, cache and token, for a name on the hub.
   io::HubOptions hub;
 };
 

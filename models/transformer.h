@@ -2,13 +2,10 @@
 
 #include <weft/nn/any.h>
 #include <weft/nn/dropout.h>
-#include <weft/nn/embedding.h>
 #include <weft/nn/key_value_cache.h>
 #include <weft/nn/linear.h>
 
 #include <optional>
-#include <string_view>
-#include <vector>
 
 // The parts that the pretrained transformers share. Link `weft::pretrained`.
 namespace weft::models {
@@ -16,15 +13,10 @@ namespace weft::models {
 /// Holds an `nn::Linear`, until surgery puts something else in its place.
 using Projection = nn::Any<Tensor(const Tensor&)>;
 
-/// A Linear whose weight is drawn from a normal distribution and whose bias, if any, is 0.
-Projection make_projection(int64_t in_features, int64_t out_features, double stddev, const Rngs& rngs,
-                           bool bias = true);
-
+/// An elementwise function, such as `gelu`.
 using Activation = Tensor (*)(const Tensor&);
 
-/// The function that transformers calls "gelu", "gelu_new", "gelu_pytorch_tanh", "relu", "silu" or "swish".
-Activation activation_named(std::string_view name);
-
+/// A transformer block's two-layer perceptron, on the last axis.
 struct FeedForward {
   Projection up;
   Activation activation;
@@ -34,10 +26,12 @@ struct FeedForward {
 };
 
 struct AttentionConfig {
+  /// Of the input and the output. `heads` must divide it.
   int64_t width = 0;
   int64_t heads = 0;
   /// Each position sees only itself and those before it.
   bool causal = false;
+  /// Whether `key` has a bias, as the other projections always do.
   bool key_bias = true;
   /// The share of attention weights that are dropped in `Mode::train`. Above 0, training holds the
   /// [batch, heads, queries, keys] scores in memory, which the fused kernel never does.
@@ -67,6 +61,7 @@ class Attention {
   /// Cross-attention to what `keys_and_values` made of another sequence, which a decoder needs only once.
   Tensor operator()(const Tensor& x, const KeysAndValues& memory, const Tensor& key_mask = {}) const;
 
+  /// The projections of `source` [batch, keys, width].
   KeysAndValues keys_and_values(const Tensor& source) const;
 
   Projection query;
@@ -86,14 +81,3 @@ class Attention {
 };
 
 }  // namespace weft::models
-
-namespace weft::detail {
-
-/// Requires integer `ids` of shape [batch, length], where length is from 1 to `positions`.
-void require_token_ids(std::string_view who, const Tensor& ids, int64_t positions);
-
-/// An empty cache for each layer of a decoder, with the width, dtype and device of its table of `positions`.
-std::vector<nn::KeyValueCache> make_caches(std::string_view who, const nn::Embedding& positions,
-                                           int64_t layers, int64_t heads, int64_t batch, int64_t capacity);
-
-}  // namespace weft::detail

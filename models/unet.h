@@ -14,6 +14,7 @@ struct UNetConfig {
   int64_t base_width = 32;
   /// How many times the image is halved.
   int64_t depth = 4;
+  /// For every block.
   nn::BatchNormOptions norm = {.eps = 1e-4, .momentum = 0.01};
 };
 

@@ -62,6 +62,7 @@ struct WhisperGenerationConfig {
 /// transformers' WhisperForConditionalGeneration. To turn speech into text, see `WhisperTranscriber`.
 class Whisper {
  public:
+  /// The layers work on [batch, length, d_model].
   struct EncoderLayer {
     nn::LayerNorm attention_norm;
     Attention attention;
@@ -102,6 +103,7 @@ class Whisper {
     nn::LayerNorm norm;
   };
 
+  /// With random weights.
   Whisper(const WhisperConfig& config, const Rngs& rngs);
 
   /// Loads a model from the hub or a folder.

@@ -12,6 +12,7 @@ inline constexpr int64_t kWhisperSampleRate = 16000;
 inline constexpr int64_t kWhisperHop = 160;
 
 struct WhisperFeatureOptions {
+  /// The model's `num_mel_bins`.
   int64_t mel_bins = 80;
   /// Shorter audio has silence added until it gives this many frames: 30 s. Longer audio is never cut.
   int64_t min_frames = 3000;

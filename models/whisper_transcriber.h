@@ -26,6 +26,7 @@ struct TranscriptionOptions {
 struct Transcript {
   /// Of the text alone, for the model's tokenizer to decode.
   std::vector<int32_t> tokens;
+  /// The code that was given or detected.
   std::string language;
 };
 

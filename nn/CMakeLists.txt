@@ -2,8 +2,9 @@ target_sources(weft PRIVATE
   any.cpp
   attention.cpp
   batch_norm.cpp
-  checks.cpp
   convolution.cpp
+  detail/checks.cpp
+  detail/params.cpp
   dropout.cpp
   embedding.cpp
   initializers.cpp
@@ -13,7 +14,6 @@ target_sources(weft PRIVATE
   losses.cpp
   metrics.cpp
   normalization.cpp
-  params.cpp
   recurrent.cpp
   rotary.cpp
   sequential.cpp

@@ -121,11 +121,12 @@ class Any<Result(Args...)> {
     return static_cast<const T*>(box_.find(typeid(T)));
   }
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Any;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const { box_.walk(visitor, path); }
   Any weft_rebuild(detail::Rebuilder& rebuilder) const { return Any(call_, box_.rebuild(rebuilder)); }
 
- private:
   using Call = Result (*)(const void* module, Args... args);
 
   template <class T>

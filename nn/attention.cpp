@@ -3,7 +3,7 @@
 #include <weft/core/ops/movement.h>
 #include <weft/graph/module/for_each.h>
 #include <weft/nn/attention.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 
 #include <cmath>
 #include <limits>

@@ -21,6 +21,7 @@ struct MultiHeadAttentionOptions {
   /// Rotates queries and keys by their positions. For self-attention only.
   std::optional<RotaryOptions> rotary;
 
+  /// For all four projections.
   bool bias = true;
   /// For the weights of `query`, `key` and `value`. Defaults to PyTorch's: Xavier uniform.
   Initializer weight_init;
@@ -28,6 +29,7 @@ struct MultiHeadAttentionOptions {
   Initializer output_init;
   /// Defaults to zeros.
   Initializer bias_init;
+  /// Of the parameters.
   DType dtype = DType::f32;
 };
 
@@ -53,6 +55,7 @@ struct AttentionInputs {
 ///     attention(next_token, {.cache = &cache})
 class MultiHeadAttention {
  public:
+  /// `heads` must divide `width`, unless `head_width` is given.
   MultiHeadAttention(int64_t width, int64_t heads, const Rngs& rngs,
                      const MultiHeadAttentionOptions& options = {});
 

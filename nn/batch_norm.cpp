@@ -2,8 +2,8 @@
 #include <weft/core/ops/batch_norm.h>
 #include <weft/distributed/collectives.h>
 #include <weft/nn/batch_norm.h>
-#include <weft/nn/checks.h>
-#include <weft/nn/params.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 
 namespace weft::nn {
 namespace {

@@ -11,6 +11,7 @@
 namespace weft::nn {
 
 struct BatchNormOptions {
+  /// Added to the variance.
   double eps = 1e-5;
   /// The weight of each batch in the running statistics, as in PyTorch. Flax's momentum is 1 minus this.
   double momentum = 0.1;
@@ -56,6 +57,7 @@ class BatchNorm {
   ModeFlag mode;
 };
 
+/// As in `BatchNormOptions`.
 struct GroupNormOptions {
   double eps = 1e-5;
   bool weight = true;
@@ -67,6 +69,7 @@ struct GroupNormOptions {
 /// normalization.
 class GroupNorm {
  public:
+  /// `groups` must divide `channels`.
   GroupNorm(int64_t groups, int64_t channels, const GroupNormOptions& options = {});
 
   Tensor operator()(const Tensor& x) const;

@@ -1,6 +1,7 @@
-#include <weft/nn/checks.h>
+#include <weft/core/ops/window_sizes.h>
 #include <weft/nn/convolution.h>
-#include <weft/nn/params.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 
 #include <array>
 #include <cmath>
@@ -31,13 +32,14 @@ Param make_weight(std::string_view layer, int rank, int64_t in_channels, int64_t
     fail(layer, ": cannot divide ", in_channels, " input and ", out_channels, " output channels into ",
          groups, " groups; choose a count that divides both");
   }
-  const Shape sizes = window.resolve(layer, "window", rank, 1);
-  options.padding.resolve(layer, sizes, sizes, options.stride.resolve(layer, "stride", rank, 1));
-  options.dilation.resolve(layer, "dilation", rank, 1);
+  const Shape sizes = detail::resolve_per_axis(layer, "window", window, rank, 1);
+  detail::resolve_padding(layer, options.padding, sizes, sizes,
+                          detail::resolve_per_axis(layer, "stride", options.stride, rank, 1));
+  detail::resolve_per_axis(layer, "dilation", options.dilation, rank, 1);
 
   Shape channels{out_channels, in_channels / groups};
   if constexpr (std::same_as<Options, ConvTransposeLayerOptions>) {
-    options.output_padding.resolve(layer, "output_padding", rank, 0);
+    detail::resolve_per_axis(layer, "output_padding", options.output_padding, rank, 0);
     channels = {in_channels, out_channels / groups};
   }
   const Shape shape = channels.followed_by(sizes);

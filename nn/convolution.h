@@ -15,10 +15,12 @@ struct ConvLayerOptions {
   Padding padding = 0;
   PerAxis dilation = 1;
   int64_t groups = 1;
+  /// Whether to learn a bias.
   bool bias = true;
   /// Both default to PyTorch's: uniform within 1 / sqrt(n) of 0, where n is the size of `weight[0]`.
   Initializer weight_init;
   Initializer bias_init;
+  /// Of the parameters.
   DType dtype = DType::f32;
 };
 

@@ -2,7 +2,7 @@
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/random.h>
 #include <weft/distributed/group.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 #include <weft/nn/dropout.h>
 
 namespace weft::nn {

@@ -1,8 +1,8 @@
 #include <weft/core/ops/indexing.h>
 #include <weft/core/ops/matmul.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 #include <weft/nn/embedding.h>
-#include <weft/nn/params.h>
 
 namespace weft::nn {
 namespace {

@@ -8,6 +8,7 @@ namespace weft::nn {
 struct EmbeddingOptions {
   /// Defaults to PyTorch's: the standard normal.
   Initializer weight_init;
+  /// Of the table.
   DType dtype = DType::f32;
 };
 

@@ -1,7 +1,7 @@
 #include <weft/core/ops/arithmetic.h>
 #include <weft/core/ops/creation.h>
 #include <weft/core/ops/random.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 #include <weft/nn/initializers.h>
 
 #include <algorithm>

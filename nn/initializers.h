@@ -12,6 +12,7 @@ using Initializer = std::function<Tensor(const Tensor& key, const Shape& shape, 
 
 namespace init {
 
+/// One value everywhere.
 Initializer zeros();
 Initializer ones();
 Initializer constant(double value);
@@ -26,6 +27,7 @@ Initializer truncated_normal(double stddev, double cutoff = 2);
 // The rest scale with the weight, which they read as [out, in, kernel...]: its fan-in is in * kernel size,
 // and its fan-out is out * kernel size.
 
+/// Which of the two an initializer scales with.
 enum class Fan : uint8_t { in, out };
 
 /// Variance gain^2 * 2 / (fan-in + fan-out) (Glorot and Bengio, 2010).

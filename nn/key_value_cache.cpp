@@ -4,7 +4,7 @@
 #include <weft/core/ops/indexing.h>
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/movement.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 #include <weft/nn/key_value_cache.h>
 
 namespace weft::nn {

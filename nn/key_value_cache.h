@@ -10,6 +10,7 @@ namespace weft::nn {
 struct KeyValueCacheOptions {
   /// `head_width` by default.
   std::optional<int64_t> value_width;
+  /// Of the keys and values.
   DType dtype = DType::f32;
 };
 
@@ -31,6 +32,7 @@ class KeyValueCache {
     Tensor mask;
   };
 
+  /// Empty, on the default device.
   KeyValueCache(int64_t batch, int64_t capacity, int64_t key_heads, int64_t head_width,
                 const KeyValueCacheOptions& options = {});
 

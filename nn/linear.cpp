@@ -1,7 +1,7 @@
 #include <weft/core/ops/matmul.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 #include <weft/nn/linear.h>
-#include <weft/nn/params.h>
 
 #include <cmath>
 

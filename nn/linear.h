@@ -8,10 +8,12 @@
 namespace weft::nn {
 
 struct LinearOptions {
+  /// Whether to learn a bias.
   bool bias = true;
   /// Both default to PyTorch's: uniform within 1 / sqrt(in_features) of 0.
   Initializer weight_init;
   Initializer bias_init;
+  /// Of the parameters.
   DType dtype = DType::f32;
 };
 

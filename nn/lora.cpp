@@ -6,9 +6,9 @@
 #include <weft/graph/module/split.h>
 #include <weft/graph/module/update.h>
 #include <weft/nn/any.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 #include <weft/nn/lora.h>
-#include <weft/nn/params.h>
 
 #include <cmath>
 #include <unordered_map>
@@ -91,7 +91,7 @@ std::unordered_map<const void*, Place*> places_of(TreeRef model) {
 
 /// Filters choose leaves, so a layer is shown to them as its weight under the layer's own path.
 bool chooses(const Filter& filter, const nn::Linear& layer, const std::string& path) {
-  return filter.matches(Leaf{.sites = {{.path = path, .variable = &layer.weight}}});
+  return Leaf{.sites = {{.path = path, .variable = &layer.weight}}}.is_chosen_by(filter);
 }
 
 /// The layers that `filter` chooses among those with no adapter. Throws if it chooses one that has one.

@@ -28,6 +28,7 @@ struct LoraParam : Param {
 };
 
 struct LoraOptions {
+  /// The width between the two matrices.
   int64_t rank = 8;
   /// The adapter's output is multiplied by alpha / rank.
   double alpha = 16;
@@ -52,6 +53,7 @@ class Lora {
 
   LoraParam down;  // [rank, in_features]
   LoraParam up;    // [out_features, rank]
+  /// alpha / rank.
   double scale;
   std::optional<Dropout> dropout;
   Linear base;

@@ -3,7 +3,7 @@
 #include <weft/core/ops/cross_entropy.h>
 #include <weft/core/ops/logic.h>
 #include <weft/core/ops/reduction.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 #include <weft/nn/losses.h>
 
 #include <utility>

@@ -39,6 +39,7 @@ Tensor mse_loss(const Tensor& predictions, const Tensor& targets, const LossOpti
 Tensor l1_loss(const Tensor& predictions, const Tensor& targets, const LossOptions& options = {});
 
 struct HuberOptions {
+  /// The error at which the loss turns from quadratic to linear.
   double delta = 1;
   Reduction reduction = Reduction::mean;
 };

@@ -17,6 +17,7 @@ struct MetricState : Tally {
   using Tally::Tally;
 };
 
+/// The weighted mean of any values, such as losses.
 class Mean {
  public:
   Mean();
@@ -27,7 +28,9 @@ class Mean {
   void update(const Tensor& values, const Tensor& weights) const;
   /// For a loss that is already a mean: `update(loss, batch_size)`.
   void update(const Tensor& values, double weight) const;
+  /// The mean so far. It waits for the device, so call it outside `jit`.
   double value() const;
+  /// Forgets what it has counted.
   void reset() const;
 
   WEFT_MODULE(Mean, total, count)
@@ -71,6 +74,7 @@ class ConfusionMatrix {
 
   /// i64[label, prediction].
   Tensor value() const { return counts.value(); }
+  /// The share of the counts that lies on the diagonal.
   double accuracy() const;
   /// For each class, 2 TP / (2 TP + FP + FN), also called F1. NaN if it was neither a label nor a prediction.
   std::vector<double> dice() const;

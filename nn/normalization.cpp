@@ -1,10 +1,9 @@
 #include <weft/core/ops/normalization.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 #include <weft/nn/normalization.h>
-#include <weft/nn/params.h>
 
 #include <cmath>
-#include <limits>
 
 namespace weft::nn {
 namespace {
@@ -20,10 +19,6 @@ void check_eps(std::string_view layer, double eps) {
 
 Param filled_param(std::string_view layer, double value, int64_t width, DType dtype) {
   return detail::make_param(layer, init::constant(value), /*key=*/{}, {width}, dtype);
-}
-
-double machine_epsilon(DType dtype) {
-  return dtype == DType::f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
 }
 
 }  // namespace
@@ -48,7 +43,7 @@ RMSNorm::RMSNorm(int64_t width, const RMSNormOptions& options)
 
 Tensor RMSNorm::operator()(const Tensor& x) const {
   detail::require_features(kRMSNorm, "input", x, width);
-  return rms_norm(x, detail::value_if_any(weight), eps.value_or(machine_epsilon(x.dtype())));
+  return rms_norm(x, detail::value_if_any(weight), eps);
 }
 
 }  // namespace weft::nn

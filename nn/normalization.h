@@ -9,10 +9,12 @@
 namespace weft::nn {
 
 struct LayerNormOptions {
+  /// Added to the variance.
   double eps = 1e-5;
   /// Whether to learn a scale, which starts at 1, and a shift, which starts at 0.
   bool weight = true;
   bool bias = true;
+  /// Of the parameters.
   DType dtype = DType::f32;
 };
 
@@ -38,6 +40,7 @@ struct RMSNormOptions {
   std::optional<double> eps;
   /// Whether to learn a scale, which starts at 1.
   bool weight = true;
+  /// Of the parameters.
   DType dtype = DType::f32;
 };
 

@@ -19,26 +19,25 @@ class MaxPool {
   Static<MaxPoolOptions> options;
 };
 
-class AveragePool {
+class AvgPool {
  public:
-  AveragePool(const PerAxis& window, const AveragePoolOptions& options = {})
-      : window(window), options(options) {}
+  AvgPool(const PerAxis& window, const AvgPoolOptions& options = {}) : window(window), options(options) {}
 
-  Tensor operator()(const Tensor& x) const { return average_pool(x, *window, *options); }
+  Tensor operator()(const Tensor& x) const { return avg_pool(x, *window, *options); }
 
-  WEFT_MODULE(AveragePool, window, options)
+  WEFT_MODULE(AvgPool, window, options)
 
  private:
   Static<PerAxis> window;
-  Static<AveragePoolOptions> options;
+  Static<AvgPoolOptions> options;
 };
 
 struct GlobalMaxPool {
   Tensor operator()(const Tensor& x) const { return global_max_pool(x); }
 };
 
-struct GlobalAveragePool {
-  Tensor operator()(const Tensor& x) const { return global_average_pool(x); }
+struct GlobalAvgPool {
+  Tensor operator()(const Tensor& x) const { return global_avg_pool(x); }
 };
 
 }  // namespace weft::nn

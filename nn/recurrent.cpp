@@ -1,7 +1,7 @@
 #include <weft/core/ops.h>
 #include <weft/graph/transforms/control_flow.h>
-#include <weft/nn/checks.h>
-#include <weft/nn/params.h>
+#include <weft/nn/detail/checks.h>
+#include <weft/nn/detail/params.h>
 #include <weft/nn/recurrent.h>
 
 #include <cmath>

@@ -20,10 +20,12 @@ struct RecurrentOptions {
   int64_t layers = 1;
   /// Each layer also reads from the last token to the first; those outputs follow the forward ones.
   bool bidirectional = false;
+  /// Whether both projections have one.
   bool bias = true;
   /// Both default to PyTorch's: uniform within 1 / sqrt(hidden_width) of 0.
   Initializer weight_init;
   Initializer bias_init;
+  /// Of the parameters and the state.
   DType dtype = DType::f32;
 };
 
@@ -37,6 +39,7 @@ struct RecurrentInputs {
   Tensor lengths;
 };
 
+/// What one call gives. A GRU's state is one tensor, like an LSTM's `hidden`.
 template <class RecurrentState>
 struct RecurrentResult {
   /// [batch, time, directions * hidden_width]: the last layer's hidden state after each token.
@@ -45,6 +48,7 @@ struct RecurrentResult {
   RecurrentState state;
 };
 
+/// Each is [layers * directions, batch, hidden_width].
 struct LSTMState {
   Tensor hidden;
   Tensor cell;
@@ -64,11 +68,12 @@ class LSTM {
   /// By path: this field adds no segment of its own.
   std::map<std::string, Param> params;
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = LSTM;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   LSTM weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   explicit LSTM(std::map<std::string, Param> rebuilt) : params(std::move(rebuilt)) {}
 };
 
@@ -87,11 +92,12 @@ class GRU {
   /// By path: this field adds no segment of its own.
   std::map<std::string, Param> params;
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = GRU;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   GRU weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   explicit GRU(std::map<std::string, Param> rebuilt) : params(std::move(rebuilt)) {}
 };
 

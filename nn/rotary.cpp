@@ -3,7 +3,7 @@
 #include <weft/core/ops/indexing.h>
 #include <weft/core/ops/math.h>
 #include <weft/core/ops/movement.h>
-#include <weft/nn/checks.h>
+#include <weft/nn/detail/checks.h>
 #include <weft/nn/rotary.h>
 
 #include <cmath>

@@ -43,6 +43,7 @@ class Sequential {
   Tensor operator()(const Tensor& x) const;
 
   int64_t size() const;
+  /// The layer at `position`, to call or to assign to.
   Layer& operator[](int64_t position) { return layers_[offset_of(position)]; }
   const Layer& operator[](int64_t position) const { return layers_[offset_of(position)]; }
   auto begin() { return layers().begin(); }
@@ -50,6 +51,7 @@ class Sequential {
   auto begin() const { return layers().begin(); }
   auto end() const { return layers().end(); }
 
+  /// Adds a last layer.
   void push_back(Layer layer);
   /// Puts `layer` before the one at `position`, or last if that is `size()`. The paths of later layers
   /// change.
@@ -57,11 +59,12 @@ class Sequential {
   /// Takes out the layer at `position` and returns it. The paths of later layers change.
   Layer remove(int64_t position);
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Sequential;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Sequential weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   std::span<Layer> layers();
   std::span<const Layer> layers() const;
   size_t offset_of(int64_t position) const;

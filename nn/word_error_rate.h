@@ -15,6 +15,7 @@ class WordErrorRate {
  public:
   WordErrorRate();
 
+  /// Counts one transcript.
   void update(std::string_view prediction, std::string_view reference) const;
   /// NaN until a reference has had a word.
   double value() const;

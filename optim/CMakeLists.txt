@@ -1,20 +1,20 @@
 target_sources(weft PRIVATE
   averaging.cpp
-  chain_run.cpp
   data_parallel.cpp
-  example_count.cpp
-  exchange.cpp
+  detail/chain_run.cpp
+  detail/example_count.cpp
+  detail/exchange.cpp
+  detail/layout.cpp
+  detail/link.cpp
+  detail/ownership.cpp
+  detail/preconditioning.cpp
+  detail/rank_layout.cpp
   gates.cpp
   hyper.cpp
-  layout.cpp
-  link.cpp
   moments.cpp
   muon.cpp
   optimizer.cpp
   optimizers.cpp
-  ownership.cpp
-  preconditioning.cpp
-  rank_layout.cpp
   rules.cpp
   schedules.cpp
   shampoo.cpp

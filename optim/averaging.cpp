@@ -20,12 +20,12 @@ struct Average {
 
 }  // namespace
 
-Transformation average_weights(const AveragingOptions& options) {
+Transformation average_weights(const WeightAveragingOptions& options) {
   if (options.start < 0) fail("average_weights: start is ", options.start, ", but must be 0 or more");
   const Average rule{options.decay.within(Hyper::Range::fraction, "average_weights", "decay"), options.start};
-  detail::Link link = per_tensor(rule).links().front();
+  detail::Link link = detail::links_of(per_tensor(rule)).front();
   link.keeps_weights = true;
-  return Transformation({link});
+  return detail::chain_of({link});
 }
 
 State averaged_weights(const Optimizer& optimizer) { return optimizer.slots("average"); }

@@ -8,7 +8,7 @@
 
 namespace weft::optim {
 
-struct AveragingOptions {
+struct WeightAveragingOptions {
   /// 1 weights all steps alike (Izmailov et al., "Averaging weights leads to wider optima and better
   /// generalization", 2018).
   Hyper decay = 0.999;
@@ -18,7 +18,7 @@ struct AveragingOptions {
 
 /// Keeps a moving average of the weights after each update, and passes updates on. It comes last in a chain.
 /// The nth weights get the share max(1 - decay, 1 / n), so that the initial ones leave no trace.
-Transformation average_weights(const AveragingOptions& options = {});
+Transformation average_weights(const WeightAveragingOptions& options = {});
 
 /// The averages by their parameters' paths, in at least f32.
 State averaged_weights(const Optimizer& optimizer);

@@ -12,15 +12,15 @@ struct AverageGradients {
 }  // namespace
 
 Transformation average_gradients(const distributed::Group& group, const GradientAveragingOptions& options) {
-  detail::Link link = whole_tree(AverageGradients{}).links().front();
+  detail::Link link = detail::links_of(whole_tree(AverageGradients{})).front();
   link.averaging = {group, detail::require_size("average_gradients", "bucket_bytes", options.bucket_bytes)};
-  return Transformation({link});
+  return detail::chain_of({link});
 }
 
 Transformation sharded(const Transformation& transformation) {
-  std::vector<detail::Link> links = transformation.links();
+  std::vector<detail::Link> links = detail::links_of(transformation);
   for (detail::Link& link : links) link.is_sharded = link.tensor_rule() != nullptr && !link.keeps_weights;
-  return Transformation(std::move(links));
+  return detail::chain_of(std::move(links));
 }
 
 }  // namespace weft::optim

@@ -121,9 +121,9 @@ Transformation skip_if_nonfinite(const SkipOptions& options) {
 
 Transformation accumulate(int64_t batches) {
   const Accumulate rule{countable(detail::require_size("accumulate", "batches", batches))};
-  detail::Link link = whole_tree(rule).links().front();
+  detail::Link link = detail::links_of(whole_tree(rule)).front();
   link.accumulates = true;
-  return Transformation({link});
+  return detail::chain_of({link});
 }
 
 }  // namespace weft::optim

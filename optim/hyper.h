@@ -24,6 +24,7 @@ using Schedule = std::function<Tensor(const Tensor& count)>;
 /// and `set_hyper` find by name.
 class Hyper {
  public:
+  /// What `within` allows.
   enum class Range : uint8_t {
     any,
     /// Finite, and 0 or more.
@@ -51,11 +52,12 @@ class Hyper {
   /// name of `who` about its option `what`.
   Hyper within(Range range, std::string_view who, std::string_view what) const;
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Hyper;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Hyper weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   friend class weft::Optimizer;
   struct Cells;
 

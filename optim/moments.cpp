@@ -1,7 +1,7 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
+#include <weft/optim/detail/running_average.h>
 #include <weft/optim/rules.h>
-#include <weft/optim/running_average.h>
 
 #include <algorithm>
 #include <numeric>

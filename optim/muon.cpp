@@ -1,9 +1,9 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops/linalg.h>
-#include <weft/optim/matrix_rule.h>
+#include <weft/optim/detail/matrix_rule.h>
+#include <weft/optim/detail/preconditioning.h>
+#include <weft/optim/detail/running_average.h>
 #include <weft/optim/muon.h>
-#include <weft/optim/preconditioning.h>
-#include <weft/optim/running_average.h>
 
 #include <algorithm>
 #include <cmath>

@@ -2,10 +2,10 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
 #include <weft/graph/transforms/jit.h>
-#include <weft/optim/chain_run.h>
+#include <weft/optim/detail/chain_run.h>
+#include <weft/optim/detail/rank_layout.h>
 #include <weft/optim/hyper.h>
 #include <weft/optim/optimizer.h>
-#include <weft/optim/rank_layout.h>
 
 #include <algorithm>
 #include <set>
@@ -72,7 +72,7 @@ class HyperFinder final : public Visitor {
 
   explicit HyperFinder(const optim::Transformation& transformation) {
     wants_modules = true;
-    for (const Link& link : transformation.links()) {
+    for (const Link& link : links_of(transformation)) {
       group_ = link.group;
       link.rule->walk(*this, {});
     }
@@ -140,7 +140,7 @@ Optimizer::Optimizer(TreeRef model, const optim::Transformation& transformation,
     if (const std::optional<double> number = hyper->number()) hyper->set(*number);
   }
 
-  auto [layout, slot_values] = lay_out(transformation_.links(), model, trained);
+  auto [layout, slot_values] = lay_out(links_of(transformation_), model, trained);
   for (Tensor& value : slot_values) slots_.emplace_back(std::move(value));
   layout_ = std::make_shared<const OptimizerLayout>(std::move(layout));
 }
@@ -162,7 +162,7 @@ void Optimizer::update(TreeRef model, const State& grads, const Tensor& examples
   for (const OptimizerState& slot : slots_) values.slots.push_back(slot.value());
 
   values =
-      run_chain(transformation_.links(), *layout_, std::move(values), std::move(matched.grads), examples);
+      run_chain(links_of(transformation_), *layout_, std::move(values), std::move(matched.grads), examples);
 
   for (size_t i = 0; i < values.params.size(); ++i) matched.variables[i]->assign(values.params[i]);
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i].assign(values.slots[i]);
@@ -190,7 +190,7 @@ State Optimizer::slots(std::string_view rule) const {
     const std::string& path = layout_->slots[i].path;
     if ((path + '.').starts_with(prefix))
       found.set(path.substr(std::min(path.size(), prefix.size())), slots_[i].value());
-    rules.insert(transformation_.links()[layout_->slots[i].link].name);
+    rules.insert(links_of(transformation_)[layout_->slots[i].link].name);
   }
   const auto is_the_rules = [&](const auto& slot) { return slot.path.starts_with(prefix); };
   if (found.empty() && std::ranges::none_of(layout_->sharded_slots, is_the_rules)) {
@@ -226,7 +226,7 @@ void Optimizer::weft_walk(Visitor& visitor, const Path& path) const {
     std::vector<Tensor> values;
     values.reserve(slots_.size());
     for (const OptimizerState& slot : slots_) values.push_back(slot.value());
-    describe_spread(transformation_.links(), *layout_, values, path, *collector);
+    describe_spread(links_of(transformation_), *layout_, values, path, *collector);
   }
 }
 

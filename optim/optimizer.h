@@ -60,11 +60,12 @@ class Optimizer {
   /// it was a schedule.
   void set_hyper(std::string_view name, double value);
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Optimizer;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Optimizer weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   Optimizer(detail::TreeRef model, const optim::Transformation& transformation, const Filter& filter);
   Optimizer(const Optimizer& original, detail::Rebuilder& rebuilder);
   void update(detail::TreeRef model, const State& grads, const Tensor& examples) const;

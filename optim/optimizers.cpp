@@ -46,7 +46,7 @@ Transformation rmsprop(const RmspropOptions& options) {
 
 Transformation adafactor(const AdafactorOptions& options) {
   return chain(scale_by_adafactor({options.decay_exponent, options.eps, options.min_factored_size}),
-               clip_by_rms(options.max_rms), options.relative ? scale_by_parameter_rms() : Transformation(),
+               clip_by_rms(options.max_rms), options.relative ? scale_by_param_rms() : Transformation(),
                add_decayed_weights({options.weight_decay, options.decay_vectors}),
                scale_by_learning_rate(options.learning_rate));
 }

@@ -5,14 +5,17 @@
 
 #include <cstdint>
 
-// Whole optimizers, each a chain of the pieces in rules.h. Their results are PyTorch's, or optax's for the
-// last three.
+// Whole optimizers, each a chain of the pieces in rules.h, whose equations say what the options mean: `b1`
+// and `b2` are the decays of the first and second moments, and `eps` keeps a divisor above 0.
+//
+// Their results are PyTorch's, or optax's for the last three.
 namespace weft::optim {
 
 struct SgdOptions {
   Hyper learning_rate = 1e-3;
   /// 0 keeps no velocity.
   Hyper momentum = 0;
+  /// Looks one step ahead along the velocity.
   bool nesterov = false;
   /// Added to the gradient, as an L2 penalty would be.
   Hyper weight_decay = 0.0;
@@ -49,6 +52,7 @@ Transformation adamw(const AdamwOptions& options = {});
 
 struct AdagradOptions {
   Hyper learning_rate = 1e-2;
+  /// What the sum of squared gradients starts at.
   double initial_sum = 0;
   double eps = 1e-10;
   /// Added to the gradient, as an L2 penalty would be.
@@ -61,10 +65,12 @@ Transformation adagrad(const AdagradOptions& options = {});
 
 struct RmspropOptions {
   Hyper learning_rate = 1e-2;
+  /// Of the mean of the squared gradients.
   Hyper decay = 0.99;
   double eps = 1e-8;
   /// 0 keeps no velocity.
   Hyper momentum = 0;
+  /// Divides by the gradients' standard deviation instead of their root mean square.
   bool centered = false;
   /// Added to the gradient, as an L2 penalty would be.
   Hyper weight_decay = 0.0;
@@ -77,14 +83,17 @@ Transformation rmsprop(const RmspropOptions& options = {});
 
 struct AdafactorOptions {
   Hyper learning_rate = 1e-2;
+  /// The second moment's decay at step t is 1 - t^-decay_exponent.
   double decay_exponent = 0.8;
   double eps = 1e-30;
   /// A tensor is factored if its two longest axes have at least this size.
   int64_t min_factored_size = 128;
+  /// The limit of `clip_by_rms`.
   Hyper max_rms = 1.0;
   /// False leaves out the factor max(rms(w), 0.001), so that the rate is absolute.
   bool relative = true;
   Hyper weight_decay = 0.0;
+  /// As in `AdamwOptions`.
   bool decay_vectors = true;
 };
 
@@ -97,6 +106,7 @@ struct LionOptions {
   Hyper b1 = 0.9;
   Hyper b2 = 0.99;
   Hyper weight_decay = 0.0;
+  /// As in `AdamwOptions`.
   bool decay_vectors = true;
 };
 
@@ -110,6 +120,7 @@ struct LambOptions {
   Hyper b2 = 0.999;
   double eps = 1e-6;
   Hyper weight_decay = 0.0;
+  /// As in `AdamwOptions`.
   bool decay_vectors = true;
 };
 

@@ -110,7 +110,7 @@ Transformation clip_by_rms(const Hyper& max_rms) {
 
 Transformation scale_by_trust_ratio() { return per_tensor(ScaleByTrustRatio{}); }
 
-Transformation scale_by_parameter_rms(double min_scale) {
+Transformation scale_by_param_rms(double min_scale) {
   detail::require_nonnegative("optim", "min_scale", min_scale);
   return per_tensor(ScaleByParameterRms{min_scale});
 }

@@ -34,7 +34,7 @@ Transformation clip_by_rms(const Hyper& max_rms);
 Transformation scale_by_trust_ratio();
 
 /// g * max(rms(w), `min_scale`).
-Transformation scale_by_parameter_rms(double min_scale = 1e-3);
+Transformation scale_by_param_rms(double min_scale = 1e-3);
 
 struct WeightDecayOptions {
   Hyper rate = 0.0;

@@ -80,29 +80,29 @@ Schedule join_schedules(std::vector<Schedule> schedules, std::vector<int64_t> bo
   };
 }
 
-Schedule warmup(int64_t steps, Schedule then) {
-  require_steps("warmup", "steps", steps);
+Schedule warmup_schedule(int64_t steps, Schedule then) {
+  require_steps("warmup_schedule", "steps", steps);
   if (!then) fail("warmup: the schedule that follows is empty; pass a schedule or a number");
   return [steps, rest = std::move(then)](const Tensor& count) {
     return progress(count, steps) * rest(maximum(count - steps, 0));
   };
 }
 
-Schedule warmup(int64_t steps, double then) {
-  detail::require_nonnegative("warmup", "then", then);
-  return warmup(steps, constant_schedule(then));
+Schedule warmup_schedule(int64_t steps, double then) {
+  detail::require_nonnegative("warmup_schedule", "then", then);
+  return warmup_schedule(steps, constant_schedule(then));
 }
 
-Schedule warmup_cosine(const WarmupCosineOptions& options) {
-  detail::require_nonnegative("warmup_cosine", "peak", options.peak);
-  detail::require_nonnegative("warmup_cosine", "end", options.end);
-  require_steps("warmup_cosine", "warmup_steps", options.warmup_steps);
+Schedule warmup_cosine_schedule(const WarmupCosineOptions& options) {
+  detail::require_nonnegative("warmup_cosine_schedule", "peak", options.peak);
+  detail::require_nonnegative("warmup_cosine_schedule", "end", options.end);
+  require_steps("warmup_cosine_schedule", "warmup_steps", options.warmup_steps);
   if (options.total_steps < options.warmup_steps) {
-    fail("warmup_cosine: total_steps is ", options.total_steps, ", but includes the warm-up, so it must be ",
-         options.warmup_steps, " or more");
+    fail("warmup_cosine_schedule: total_steps is ", options.total_steps,
+         ", but includes the warm-up, so it must be ", options.warmup_steps, " or more");
   }
-  return warmup(options.warmup_steps,
-                cosine_schedule({options.peak, options.end, options.total_steps - options.warmup_steps}));
+  return warmup_schedule(options.warmup_steps, cosine_schedule({options.peak, options.end,
+                                                                options.total_steps - options.warmup_steps}));
 }
 
 }  // namespace weft::optim

@@ -8,8 +8,10 @@
 // The first update has count 0. A ramp stays at its last value once its steps are over.
 namespace weft::optim {
 
+/// `value` at every count.
 Schedule constant_schedule(double value);
 
+/// From `start` at count 0 to `end` at count `steps`.
 struct RampOptions {
   double start = 0;
   double end = 0;
@@ -41,10 +43,11 @@ Schedule join_schedules(std::vector<Schedule> schedules, std::vector<int64_t> bo
 
 /// A straight line from 0 to the first value of `then` over `steps`, after which `then` runs from its own
 /// count 0.
-Schedule warmup(int64_t steps, Schedule then);
-Schedule warmup(int64_t steps, double then);
+Schedule warmup_schedule(int64_t steps, Schedule then);
+Schedule warmup_schedule(int64_t steps, double then);
 
 struct WarmupCosineOptions {
+  /// The value at count `warmup_steps`.
   double peak = 0;
   int64_t warmup_steps = 0;
   /// Warm-up included.
@@ -53,6 +56,6 @@ struct WarmupCosineOptions {
 };
 
 /// From 0 up to `peak` in a straight line, and then down to `end` along half a cosine wave.
-Schedule warmup_cosine(const WarmupCosineOptions& options);
+Schedule warmup_cosine_schedule(const WarmupCosineOptions& options);
 
 }  // namespace weft::optim

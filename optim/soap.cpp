@@ -1,9 +1,9 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops/linalg.h>
 #include <weft/graph/transforms/control_flow.h>
-#include <weft/optim/matrix_rule.h>
-#include <weft/optim/preconditioning.h>
-#include <weft/optim/running_average.h>
+#include <weft/optim/detail/matrix_rule.h>
+#include <weft/optim/detail/preconditioning.h>
+#include <weft/optim/detail/running_average.h>
 #include <weft/optim/soap.h>
 
 #include <cmath>
@@ -32,7 +32,7 @@ Rotated refreshed(Rotated state, const std::vector<Tensor>& grams, const Precond
   const Tensor momentum = axes.project_back(state.m, state.bases);
   for (size_t i = 0; i < grams.size(); ++i) {
     const Tensor power = matmul(grams[i], state.bases[i]);
-    const Tensor order = argsort(sum(state.bases[i] * power, 0), 0, Order::descending);
+    const Tensor order = argsort(sum(state.bases[i] * power, 0), 0, SortOrder::descending);
     state.v = take(state.v, order, axes.axes()[i]);
     state.bases[i] = linalg::qr(take(power, order, 1)).q;
   }

@@ -18,7 +18,7 @@ struct Ungrouped {
 
 std::vector<Link> masked_links(std::string_view who, const Filter& filter,
                                const Transformation& transformation) {
-  std::vector<Link> links = transformation.links();
+  std::vector<Link> links = detail::links_of(transformation);
   for (Link& link : links) {
     if (link.tree_rule() != nullptr && link.tree_rule()->is_gate()) {
       fail(who, ": ", link.name, " decides for the whole model whether there is an update; chain it before ",
@@ -59,17 +59,19 @@ Transformation Transformation::weft_rebuild(detail::Rebuilder& rebuilder) const 
 
 Transformation chain(const std::vector<Transformation>& parts) {
   std::vector<Link> links;
-  for (const Transformation& part : parts)
-    links.insert(links.end(), part.links().begin(), part.links().end());
-  return Transformation(std::move(links));
+  for (const Transformation& part : parts) {
+    const std::vector<Link>& added = detail::links_of(part);
+    links.insert(links.end(), added.begin(), added.end());
+  }
+  return detail::chain_of(std::move(links));
 }
 
 Transformation masked(const Filter& filter, const Transformation& transformation) {
-  return Transformation(masked_links("masked", filter, transformation));
+  return detail::chain_of(masked_links("masked", filter, transformation));
 }
 
-Transformation partition(const std::vector<ParameterGroup>& groups) {
-  std::vector<Link> links = whole_tree(Ungrouped{}).links();
+Transformation partition(const std::vector<ParamGroup>& groups) {
+  std::vector<Link> links = detail::links_of(whole_tree(Ungrouped{}));
   std::vector<Filter> taken;
   for (const auto& [filter, transformation, name] : groups) {
     for (Link& link : masked_links("partition", filter, transformation)) {
@@ -80,7 +82,17 @@ Transformation partition(const std::vector<ParameterGroup>& groups) {
     taken.push_back(filter);
   }
   links.front().exclusions = std::move(taken);
-  return Transformation(std::move(links));
+  return detail::chain_of(std::move(links));
 }
 
 }  // namespace weft::optim
+
+namespace weft::detail {
+
+const std::vector<Link>& links_of(const optim::Transformation& transformation) {
+  return transformation.links_;
+}
+
+optim::Transformation chain_of(std::vector<Link> links) { return optim::Transformation(std::move(links)); }
+
+}  // namespace weft::detail

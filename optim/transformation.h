@@ -1,11 +1,22 @@
 #pragma once
 
-#include <weft/optim/link.h>
+#include <weft/optim/detail/link.h>
 
 #include <concepts>
 #include <memory>
 #include <string>
 #include <vector>
+
+namespace weft::optim {
+class Transformation;
+}
+
+namespace weft::detail {
+
+const std::vector<Link>& links_of(const optim::Transformation& transformation);
+optim::Transformation chain_of(std::vector<Link> links);
+
+}  // namespace weft::detail
 
 namespace weft::optim {
 
@@ -15,15 +26,17 @@ class Transformation {
  public:
   /// Passes gradients through unchanged.
   Transformation() = default;
-  explicit Transformation(std::vector<detail::Link> links);
 
-  const std::vector<detail::Link>& links() const { return links_; }
-
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Transformation;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   Transformation weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
+  friend const std::vector<detail::Link>& detail::links_of(const Transformation& transformation);
+  friend Transformation detail::chain_of(std::vector<detail::Link> links);
+  explicit Transformation(std::vector<detail::Link> links);
+
   // Made once, because a walk may not allocate.
   struct Label {
     std::string segment;    // the link's name, unique in the chain
@@ -50,9 +63,9 @@ class Transformation {
 template <class Rule>
   requires detail::RuleWithSlots<Rule, Tensor, Step> || detail::RuleWithoutSlots<Rule, Tensor, Step>
 Transformation per_tensor(Rule rule, std::string name = {}) {
-  return Transformation(
-      std::vector{detail::Link{.rule = std::make_shared<detail::TensorRuleOf<Rule>>(std::move(rule)),
-                               .name = detail::rule_name("per_tensor", std::move(name), typeid(Rule))}});
+  return detail::chain_of(
+      {detail::Link{.rule = std::make_shared<detail::TensorRuleOf<Rule>>(std::move(rule)),
+                    .name = detail::rule_name("per_tensor", std::move(name), typeid(Rule))}});
 }
 
 /// Applies `rule` to all gradients at once. It is a module with these two functions, of which the second
@@ -65,9 +78,9 @@ Transformation per_tensor(Rule rule, std::string name = {}) {
 template <class Rule>
   requires detail::RuleWithSlots<Rule, State, TreeStep> || detail::RuleWithoutSlots<Rule, State, TreeStep>
 Transformation whole_tree(Rule rule, std::string name = {}) {
-  return Transformation(
-      std::vector{detail::Link{.rule = std::make_shared<detail::TreeRuleOf<Rule>>(std::move(rule)),
-                               .name = detail::rule_name("whole_tree", std::move(name), typeid(Rule))}});
+  return detail::chain_of(
+      {detail::Link{.rule = std::make_shared<detail::TreeRuleOf<Rule>>(std::move(rule)),
+                    .name = detail::rule_name("whole_tree", std::move(name), typeid(Rule))}});
 }
 
 /// Each transformation in turn, on what the one before it gave.
@@ -82,7 +95,8 @@ Transformation chain(const Parts&... parts) {
 /// suits a piece such as weight decay; whole optimizers take `partition`.
 Transformation masked(const Filter& filter, const Transformation& transformation);
 
-struct ParameterGroup {
+/// One entry of a `partition`.
+struct ParamGroup {
   Filter filter;
   Transformation transformation;
   /// If given, the group's hyperparameters are called `<name>.learning_rate` and so on.
@@ -90,6 +104,6 @@ struct ParameterGroup {
 };
 
 /// Gives each parameter to the first group that chooses it. Some group must: end with `everything`.
-Transformation partition(const std::vector<ParameterGroup>& groups);
+Transformation partition(const std::vector<ParamGroup>& groups);
 
 }  // namespace weft::optim

@@ -67,13 +67,13 @@ Launch prepare_convolution(const Step& step) {
 
 Launch prepare_pooling(const Step& step) {
   const Op op = step.op->id;
-  const Shape& y = (op == Op::max_pool || op == Op::average_pool ? step.outputs : step.inputs)[0].shape;
+  const Shape& y = (op == Op::max_pool || op == Op::avg_pool ? step.outputs : step.inputs)[0].shape;
   const Pooling pooling{sliding_of(std::get<PoolAttrs>(step.attrs), y), y[-1]};
   if (op == Op::max_pool_backward)
     return [pooling](Operands x) { max_pool_backward(pooling, x.at(0), x.at(1), x.at(2)); };
-  const auto kernel = op == Op::max_pool       ? max_pool_forward
-                      : op == Op::average_pool ? average_pool_forward
-                                               : average_pool_backward;
+  const auto kernel = op == Op::max_pool   ? max_pool_forward
+                      : op == Op::avg_pool ? avg_pool_forward
+                                           : avg_pool_backward;
   return [pooling, kernel](Operands x) { kernel(pooling, x.at(0), x.at(1)); };
 }
 

@@ -200,8 +200,8 @@ bool claims(const OpDef& op, TypeSpan inputs) {
     case Op::batch_norm_backward:
     case Op::max_pool:
     case Op::max_pool_backward:
-    case Op::average_pool:
-    case Op::average_pool_backward:
+    case Op::avg_pool:
+    case Op::avg_pool_backward:
     case Op::cross_entropy:
     case Op::cross_entropy_backward:
     case Op::attention:
@@ -243,8 +243,8 @@ Launch prepare(const Step& step) {
     case Op::conv_weight_gradient: return prepare_convolution(step);
     case Op::max_pool:
     case Op::max_pool_backward:
-    case Op::average_pool:
-    case Op::average_pool_backward: return prepare_pooling(step);
+    case Op::avg_pool:
+    case Op::avg_pool_backward: return prepare_pooling(step);
     case Op::batch_norm: return prepare_batch_norm(step);
     case Op::batch_norm_backward: return prepare_batch_norm_backward(step);
     case Op::eigh:

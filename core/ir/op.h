@@ -152,8 +152,8 @@ enum class Op : uint8_t {
   gram,                    // GramAttrs; (x [..., m, n]) gives the symmetric x^T x or x x^T
   max_pool,                // PoolAttrs; (x [batch, size..., channels]). Padding is never chosen; NaN always.
   max_pool_backward,       // PoolAttrs; (cotangent, x). Each window's goes to its first largest element.
-  average_pool,            // PoolAttrs; as max_pool. Padding counts as zeros.
-  average_pool_backward,   // PoolAttrs; (cotangent)
+  avg_pool,                // PoolAttrs; as max_pool. Padding counts as zeros.
+  avg_pool_backward,       // PoolAttrs; (cotangent)
   batch_norm,  // BatchNormAttrs; (x [..., channels], weight, bias, eps) gives the result, and then each
                // channel's mean and biased variance. All but x and the result are at least f32.
   batch_norm_backward,  // BatchNormAttrs; (cotangent, x, weight, bias, eps, mean, variance) gives dx,

@@ -28,7 +28,8 @@ Tensor floor_divide(Scalar a, const Tensor& b);
 Tensor remainder(const Tensor& a, Operand b);
 Tensor remainder(Scalar a, const Tensor& b);
 
-/// NaN if either is. Where they are equal, each gets half of the gradient.
+/// The larger or smaller of each pair, or NaN if either is.
+/// Where they are equal, each gets half of the gradient.
 Tensor maximum(const Tensor& a, Operand b);
 Tensor maximum(Scalar a, const Tensor& b);
 Tensor minimum(const Tensor& a, Operand b);
@@ -40,6 +41,7 @@ Tensor abs(const Tensor& x);
 /// -1, 0 or 1; NaN stays NaN.
 Tensor sign(const Tensor& x);
 Tensor square(const Tensor& x);
+/// 1 / x.
 Tensor reciprocal(const Tensor& x);
 
 Tensor floor(const Tensor& x);

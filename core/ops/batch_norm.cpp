@@ -13,7 +13,9 @@ namespace {
 
 int64_t count_rows(const Tensor& x) { return x.shape().slice(0, -1).elements(); }
 
-Tensor sum_rows(const Tensor& x) { return sum(x, Axes::all().resolve("batch_norm", x.shape().slice(0, -1))); }
+Tensor sum_rows(const Tensor& x) {
+  return sum(x, resolve_axes("batch_norm", Axes::all(), x.shape().slice(0, -1)));
+}
 
 /// Adding up distances from the first row keeps a large common offset out of the sum's rounding error.
 Tensor mean_of_rows(const Tensor& x) {

@@ -6,6 +6,7 @@
 // `weight` and `bias` have one entry per channel, or are left undefined.
 namespace weft {
 
+/// The normalized `x`, and the batch's statistics.
 struct BatchNormResult {
   Tensor output;
   Tensor mean;      // [channels], at least f32

@@ -1,6 +1,7 @@
 #include <weft/core/autocast.h>
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/convolution.h>
+#include <weft/core/ops/window_sizes.h>
 
 // The three ops are the partial derivatives of one trilinear form, sum(y * conv(x, weight)), so the gradients
 // of each are the other two.
@@ -41,7 +42,7 @@ Tensors pull_back(const VjpArgs& a, Op opposite, const Tensor& y, const Tensor& 
   const Tensor& g = a.cotangent();
   Tensors cotangents(a.inputs.size());
   if (a.inputs.size() > 2 && a.wanted[2])
-    cotangents[2] = sum(g, Axes::all().resolve("conv", g.shape().slice(0, -1)));
+    cotangents[2] = sum(g, resolve_axes("conv", Axes::all(), g.shape().slice(0, -1)));
   if (a.wanted[1]) cotangents[1] = emit(Op::conv_weight_gradient, {y, x}, a.attrs);
   if (a.wanted[0]) cotangents[0] = emit(opposite, {g, a.inputs[1]}, a.attrs);
   return cotangents;
@@ -95,8 +96,8 @@ ConvAttrs checked_attrs(std::string_view op, const Tensor& x, const Tensor& weig
   }
   ConvAttrs attrs{.size = size,
                   .window = weight.shape().slice(2),
-                  .stride = options.stride.resolve(op, "stride", size.rank(), 1),
-                  .dilation = options.dilation.resolve(op, "dilation", size.rank(), 1),
+                  .stride = resolve_per_axis(op, "stride", options.stride, size.rank(), 1),
+                  .dilation = resolve_per_axis(op, "dilation", options.dilation, size.rank(), 1),
                   .groups = options.groups};
   for (int axis = 0; axis < size.rank(); ++axis) {
     // A window's span, and a transposed result's size, must not overflow.
@@ -135,7 +136,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Con
   ConvAttrs attrs = checked_attrs(kName, x, weight, options);
   require_channels(kName, x, weight, "[out, in / groups, window...]", weight.shape(1) * attrs.groups);
   const auto [before, after] =
-      options.padding.resolve(kName, attrs.size, dilated_window(attrs), attrs.stride);
+      resolve_padding(kName, options.padding, attrs.size, dilated_window(attrs), attrs.stride);
   attrs.pad_before = before;
   attrs.pad_after = after;
   return emit_with_bias(kName, Op::conv, x, weight, bias, weight.shape(0), attrs);
@@ -148,9 +149,9 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   require_channels(kName, x, weight, "[in, out / groups, window...]", weight.shape(0));
   const int axes = attrs.size.rank();
   const Shape span = dilated_window(attrs);
-  const Shape extra = options.output_padding.resolve(kName, "output_padding", axes, 0);
+  const Shape extra = resolve_per_axis(kName, "output_padding", options.output_padding, axes, 0);
   for (int axis = 0; axis < axes; ++axis) attrs.size[axis] *= attrs.stride[axis];
-  const auto [before, after] = options.padding.resolve(kName, attrs.size, span, attrs.stride);
+  const auto [before, after] = resolve_padding(kName, options.padding, attrs.size, span, attrs.stride);
   attrs.pad_before = before;
   attrs.pad_after = after;
 
@@ -158,13 +159,13 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
   std::vector<std::pair<int64_t, int64_t>> widths(x.rank());
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t stride = attrs.stride[axis];
-    if (options.padding.is_same() && extra[axis] != 0)
+    if (options.padding == Padding::same() && extra[axis] != 0)
       fail(kName, ": output_padding is ", extra, ", but Padding::same() fixes the result's size; leave it 0");
     if (extra[axis] >= std::max(stride, attrs.dilation[axis])) {
       fail(kName, ": output_padding is ", extra, "; it must be below the stride ", attrs.stride,
            " or the dilation ", attrs.dilation);
     }
-    if (!options.padding.is_same())
+    if (options.padding != Padding::same())
       attrs.size[axis] += span[axis] - stride - before[axis] - after[axis] + extra[axis];
     if (attrs.size[axis] < 1) {
       fail(kName, ": padding of ", before, " and ", after,

@@ -8,8 +8,11 @@
 namespace weft {
 
 struct ConvOptions {
+  /// How far the window moves between results.
   PerAxis stride = 1;
+  /// Zeros around the input.
   Padding padding = 0;
+  /// How far apart the window's elements lie.
   PerAxis dilation = 1;
   /// The channels are cut into this many parts, each convolved by itself.
   int64_t groups = 1;

@@ -43,16 +43,17 @@ Tensor tensor(const std::vector<T>& values) {
   return tensor(values, {static_cast<int64_t>(values.size())});
 }
 
-/// A tensor whose stored bytes `fill` writes, with no copy in between on the CPU.
+/// A tensor whose stored bytes `fill`, any callable, writes, with no copy in between on the CPU.
 Tensor from_bytes(const Shape& shape, DType dtype, detail::FunctionRef<void(std::span<std::byte>)> fill);
 /// A copy of `bytes`, which are little-endian elements in row-major order.
 Tensor from_bytes(const Shape& shape, DType dtype, std::span<const std::byte> bytes);
 
-/// The dtype defaults to bool, i32 or f32, after the C++ type of `value`.
+/// `value` everywhere. The dtype defaults to bool, i32 or f32, after the C++ type of `value`.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 Tensor zeros(const Shape& shape, DType dtype = DType::f32);
 Tensor ones(const Shape& shape, DType dtype = DType::f32);
 
+/// These have the shape of `x`, and by default its dtype.
 Tensor full_like(const Tensor& x, Scalar value, std::optional<DType> dtype = {});
 Tensor zeros_like(const Tensor& x, std::optional<DType> dtype = {});
 Tensor ones_like(const Tensor& x, std::optional<DType> dtype = {});

@@ -232,17 +232,17 @@ Tensor solve_with(Op op, const Tensor& a, const Tensor& b, const Attrs& attrs = 
 
 std::span<const OpDef> detail::linalg_ops() { return kOps; }
 
-linalg::Eigh linalg::eigh(const Tensor& a) {
+linalg::EighResult linalg::eigh(const Tensor& a) {
   const Tensors results = factor_symmetric(Op::eigh, a);
   return {results[0], results[1]};
 }
 
-linalg::Qr linalg::qr(const Tensor& a) {
+linalg::QrResult linalg::qr(const Tensor& a) {
   const Tensors results = factor(Op::qr, a);
   return {results[0], results[1]};
 }
 
-linalg::Svd linalg::svd(const Tensor& a) {
+linalg::SvdResult linalg::svd(const Tensor& a) {
   const Tensors results = factor(Op::svd, a);
   return {results[0], results[1], results[2]};
 }

@@ -10,24 +10,24 @@
 // or that has no answer, gives NaN throughout its own results and leaves the rest of the batch alone.
 namespace weft::linalg {
 
-struct Eigh {
+struct EighResult {
   Tensor eigenvalues;   ///< [..., n], ascending
   Tensor eigenvectors;  ///< [..., n, n], orthonormal columns whose signs are arbitrary
 };
 
 /// The eigendecomposition of the symmetric matrix (a + a^T) / 2.
 /// The eigenvectors have a gradient only where no eigenvalue is repeated.
-Eigh eigh(const Tensor& a);
+EighResult eigh(const Tensor& a);
 
-struct Qr {
+struct QrResult {
   Tensor q;  ///< [..., m, k], orthonormal columns
   Tensor r;  ///< [..., k, n], upper triangular; as in LAPACK, its diagonal may be negative
 };
 
 /// a = q r. It has a gradient where the first k columns of `a` are independent.
-Qr qr(const Tensor& a);
+QrResult qr(const Tensor& a);
 
-struct Svd {
+struct SvdResult {
   Tensor u;   ///< [..., m, k], orthonormal columns
   Tensor s;   ///< [..., k], descending
   Tensor vh;  ///< [..., k, n], orthonormal rows
@@ -35,7 +35,7 @@ struct Svd {
 
 /// a = u diag(s) vh. The sign of each pair of singular vectors is arbitrary, and they have a gradient only
 /// where the singular values are distinct and not zero.
-Svd svd(const Tensor& a);
+SvdResult svd(const Tensor& a);
 
 /// The lower triangular l with l l^T = (a + a^T) / 2; NaN if that is not positive definite.
 Tensor cholesky(const Tensor& a);
@@ -54,6 +54,7 @@ struct TriangularSolveOptions {
 /// `solve` for a triangular `a`, by substitution.
 Tensor triangular_solve(const Tensor& a, const Tensor& b, const TriangularSolveOptions& options = {});
 
+/// Which vectors `gram` multiplies.
 enum class GramOf : uint8_t { columns, rows };
 
 /// The dot products of all pairs of columns of `x`, x^T x, or of its rows, x x^T, in about half the time of

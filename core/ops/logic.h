@@ -26,6 +26,7 @@ Tensor right_shift(const Tensor& x, Operand count);
 /// `if_true` where the bool `condition` holds, and `if_false` elsewhere. Both are always computed.
 Tensor where(const Tensor& condition, Operand if_true, Operand if_false);
 
+/// Elementwise tests, giving bool tensors.
 Tensor isnan(const Tensor& x);
 Tensor isinf(const Tensor& x);
 Tensor isfinite(const Tensor& x);

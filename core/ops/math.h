@@ -11,11 +11,14 @@ Tensor rsqrt(const Tensor& x);
 Tensor exp(const Tensor& x);
 /// exp(x) - 1, accurate near 0.
 Tensor expm1(const Tensor& x);
+/// The natural logarithm.
 Tensor log(const Tensor& x);
 /// log(1 + x), accurate near 0.
 Tensor log1p(const Tensor& x);
 Tensor tanh(const Tensor& x);
+/// Gauss's error function.
 Tensor erf(const Tensor& x);
+/// Of radians.
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
 

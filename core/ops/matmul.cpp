@@ -42,7 +42,7 @@ Tensors matmul_vjp(const VjpArgs& args) {
   // The bias comes first, so that its sum joins the loop that makes the cotangent, before a product ends that
   // loop.
   const bool has_bias = args.inputs.size() > 2;
-  const auto of_bias = [&] { return sum(g, Axes::all().resolve("matmul", g.shape().slice(0, -1))); };
+  const auto of_bias = [&] { return sum(g, resolve_axes("matmul", Axes::all(), g.shape().slice(0, -1))); };
   const Tensor bias = has_bias ? if_wanted(args, 2, of_bias) : Tensor();
   Tensors cotangents{if_wanted(args, 0, of_a), if_wanted(args, 1, of_b)};
   if (has_bias) cotangents.push_back(bias);

@@ -85,7 +85,7 @@ std::optional<Shape> complete_sizes(std::string_view op, Shape sizes, int64_t el
   return sizes.elements() == elements ? std::optional(sizes) : std::nullopt;
 }
 
-std::vector<int> axes_in_order(const Tensor& x) { return Axes::all().resolve("transpose", x.shape()); }
+std::vector<int> axes_in_order(const Tensor& x) { return resolve_axes("transpose", Axes::all(), x.shape()); }
 
 }  // namespace
 
@@ -133,7 +133,7 @@ Tensor expand_dims(const Tensor& x, int axis) {
 }
 
 Tensor squeeze(const Tensor& x, const Axes& axes) {
-  const std::vector<int> removed = axes.resolve("squeeze", x.shape());
+  const std::vector<int> removed = resolve_axes("squeeze", axes, x.shape());
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (std::ranges::count(removed, axis) == 0) {
@@ -162,7 +162,7 @@ Tensor transpose(const Tensor& x) {
 }
 
 Tensor transpose(const Tensor& x, const Axes& order) {
-  const std::vector<int> axes = order.resolve("transpose", x.shape());
+  const std::vector<int> axes = resolve_axes("transpose", order, x.shape());
   if (std::ssize(axes) != x.rank()) {
     fail("transpose: got the order [", join(axes), "] for shape ", x.shape(), "; list all ", x.rank(),
          " axes, or use swapaxes");

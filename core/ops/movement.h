@@ -19,17 +19,21 @@ Tensor unflatten(const Tensor& x, int axis, const Shape& sizes);
 Tensor expand_dims(const Tensor& x, int axis);
 /// Removes `axes`, which must have size 1.
 Tensor squeeze(const Tensor& x, const Axes& axes);
+/// Stretches axes of size 1, and adds leading ones, to give `shape`.
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
 /// Reverses the order of the axes.
 Tensor transpose(const Tensor& x);
 /// Axis i of the result is axis `order[i]` of `x`.
 Tensor transpose(const Tensor& x, const Axes& order);
+/// Exchanges axes `a` and `b`.
 Tensor swapaxes(const Tensor& x, int a, int b);
+/// Makes axis `from` axis `to` of the result. The others keep their order.
 Tensor moveaxis(const Tensor& x, int from, int to);
 /// Reverses the order of the elements along `axes`.
 Tensor flip(const Tensor& x, const Axes& axes);
 
+/// Joins tensors whose shapes differ only along `axis`, promoted to one dtype.
 Tensor concatenate(const std::vector<Tensor>& parts, int axis = 0);
 /// Joins tensors of one shape along a new axis.
 Tensor stack(const std::vector<Tensor>& parts, int axis = 0);

@@ -1,6 +1,8 @@
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/norm_parts.h>
 
+#include <limits>
+
 namespace weft {
 
 using namespace detail;
@@ -38,7 +40,7 @@ Tensors define_norm_backward(TensorSpan inputs, const Attrs& attrs) {
   const Tensor dx = (centered ? projected - mean(weighted, -1, true) : projected) * scale;
   if (!affine_gradients) return {dx};
 
-  const Axes rows = Axes::all().resolve("norm", g.shape().slice(0, -1));
+  const Axes rows = resolve_axes("norm", Axes::all(), g.shape().slice(0, -1));
   return {dx, sum(g * normalized, rows), sum(g, rows)};
 }
 
@@ -99,8 +101,10 @@ Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, dou
   return norm("layer_norm", x, weight, bias, eps, true);
 }
 
-Tensor rms_norm(const Tensor& x, const Tensor& weight, double eps) {
-  return norm("rms_norm", x, weight, {}, eps, false);
+Tensor rms_norm(const Tensor& x, const Tensor& weight, std::optional<double> eps) {
+  const double machine_eps = x.dtype() == DType::f64 ? std::numeric_limits<double>::epsilon()
+                                                     : std::numeric_limits<float>::epsilon();
+  return norm("rms_norm", x, weight, {}, eps.value_or(machine_eps), false);
 }
 
 }  // namespace weft

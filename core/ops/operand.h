@@ -21,6 +21,7 @@ class Operand {
 
   /// Null for a number.
   const Tensor* tensor() const { return tensor_; }
+  /// The number, if `tensor()` is null.
   const Scalar& scalar() const { return scalar_; }
 
  private:

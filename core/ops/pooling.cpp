@@ -1,6 +1,7 @@
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/pooling.h>
 #include <weft/core/ops/pooling_windows.h>
+#include <weft/core/ops/window_sizes.h>
 
 #include <numeric>
 
@@ -39,14 +40,14 @@ Tensors define_max_pool_backward(TensorSpan inputs, const Attrs& attrs) {
   return {windows.sum_over_covers(shares)};
 }
 
-Tensors define_average_pool(TensorSpan inputs, const Attrs& attrs) {
+Tensors define_avg_pool(TensorSpan inputs, const Attrs& attrs) {
   const auto& pool = std::get<PoolAttrs>(attrs);
   const PoolingWindows windows(pool);
   const Tensor totals = windows.fold(windows.parts(inputs[0], 0), Op::add, Op::reduce_sum);
   return {windows.to_image(totals / pool.window.elements())};
 }
 
-Tensors define_average_pool_backward(TensorSpan inputs, const Attrs& attrs) {
+Tensors define_avg_pool_backward(TensorSpan inputs, const Attrs& attrs) {
   const auto& pool = std::get<PoolAttrs>(attrs);
   const PoolingWindows windows(pool);
   Tensors shares = windows.covers(inputs[0] / pool.window.elements());
@@ -80,21 +81,20 @@ constexpr std::array kOps{
           .kind = OpKind::composite,
           .infer = infer_pool_backward,
           .decomposition = define_max_pool_backward},
-    OpDef{.id = Op::average_pool,
-          .name = "average_pool",
+    OpDef{.id = Op::avg_pool,
+          .name = "avg_pool",
           .kind = OpKind::composite,
           .infer = infer_pool,
           .vjp = [](const VjpArgs& a) -> Tensors {
-            return {emit(Op::average_pool_backward, {a.cotangent()}, a.attrs)};
+            return {emit(Op::avg_pool_backward, {a.cotangent()}, a.attrs)};
           },
-          .decomposition = define_average_pool},
-    OpDef{
-        .id = Op::average_pool_backward,
-        .name = "average_pool_backward",
-        .kind = OpKind::composite,
-        .infer = infer_pool_backward,
-        .vjp = [](const VjpArgs& a) -> Tensors { return {emit(Op::average_pool, {a.cotangent()}, a.attrs)}; },
-        .decomposition = define_average_pool_backward},
+          .decomposition = define_avg_pool},
+    OpDef{.id = Op::avg_pool_backward,
+          .name = "avg_pool_backward",
+          .kind = OpKind::composite,
+          .infer = infer_pool_backward,
+          .vjp = [](const VjpArgs& a) -> Tensors { return {emit(Op::avg_pool, {a.cotangent()}, a.attrs)}; },
+          .decomposition = define_avg_pool_backward},
 };
 
 PoolAttrs checked_attrs(std::string_view op, const Tensor& x, const PerAxis& window,
@@ -102,10 +102,10 @@ PoolAttrs checked_attrs(std::string_view op, const Tensor& x, const PerAxis& win
   require_floating(op, "an input", x);
   PoolAttrs attrs{.size = spatial_size(op, x.shape())};
   const int axes = attrs.size.rank();
-  attrs.window = window.resolve(op, "window", axes, 1);
+  attrs.window = resolve_per_axis(op, "window", window, axes, 1);
   check_sizes(op, attrs.window);
-  attrs.stride = stride.value_or(window).resolve(op, "stride", axes, 1);
-  const auto [before, after] = padding.resolve(op, attrs.size, attrs.window, attrs.stride);
+  attrs.stride = resolve_per_axis(op, "stride", stride.value_or(window), axes, 1);
+  const auto [before, after] = resolve_padding(op, padding, attrs.size, attrs.window, attrs.stride);
   for (int axis = 0; axis < axes; ++axis) {
     if (std::max(before[axis], after[axis]) >= attrs.window[axis]) {
       fail(op, ": padding of ", before, " and ", after, " would fill a whole window of ", attrs.window,
@@ -132,16 +132,16 @@ Tensor max_pool(const Tensor& x, const PerAxis& window, const MaxPoolOptions& op
   return emit(Op::max_pool, {x}, checked_attrs("max_pool", x, window, options.stride, options.padding));
 }
 
-Tensor average_pool(const Tensor& x, const PerAxis& window, const AveragePoolOptions& options) {
-  const PoolAttrs attrs = checked_attrs("average_pool", x, window, options.stride, options.padding);
-  if (options.count_padding) return emit(Op::average_pool, {x}, attrs);
+Tensor avg_pool(const Tensor& x, const PerAxis& window, const AvgPoolOptions& options) {
+  const PoolAttrs attrs = checked_attrs("avg_pool", x, window, options.stride, options.padding);
+  if (options.count_include_pad) return emit(Op::avg_pool, {x}, attrs);
   const Tensor inside = broadcast_to(wide_scalar(1, x), image_shape(1, attrs.size, 1));
-  const Tensor with_zeros = emit(Op::average_pool, {to_wide_floating(x)}, attrs);
-  return cast(with_zeros / emit(Op::average_pool, {inside}, attrs), x.dtype());
+  const Tensor with_zeros = emit(Op::avg_pool, {to_wide_floating(x)}, attrs);
+  return cast(with_zeros / emit(Op::avg_pool, {inside}, attrs), x.dtype());
 }
 
 Tensor global_max_pool(const Tensor& x) { return max(x, spatial_axes("global_max_pool", x)); }
 
-Tensor global_average_pool(const Tensor& x) { return mean(x, spatial_axes("global_average_pool", x)); }
+Tensor global_avg_pool(const Tensor& x) { return mean(x, spatial_axes("global_avg_pool", x)); }
 
 }  // namespace weft

@@ -21,22 +21,22 @@ struct MaxPoolOptions {
 /// The largest element of each window, or NaN if it holds one. Of equal ones, the first gets the gradient.
 Tensor max_pool(const Tensor& x, const PerAxis& window, const MaxPoolOptions& options = {});
 
-struct AveragePoolOptions {
+struct AvgPoolOptions {
   /// Defaults to the window.
   std::optional<PerAxis> stride;
   /// Narrower than the window.
   Padding padding = 0;
   /// Whether padding counts as zeros, as in PyTorch, or is left out of the mean.
-  bool count_padding = true;
+  bool count_include_pad = true;
 
-  bool operator==(const AveragePoolOptions&) const = default;
+  bool operator==(const AvgPoolOptions&) const = default;
 };
 
 /// The mean of each window.
-Tensor average_pool(const Tensor& x, const PerAxis& window, const AveragePoolOptions& options = {});
+Tensor avg_pool(const Tensor& x, const PerAxis& window, const AvgPoolOptions& options = {});
 
 /// `max` and `mean` over all spatial axes, giving [batch, channels].
 Tensor global_max_pool(const Tensor& x);
-Tensor global_average_pool(const Tensor& x);
+Tensor global_avg_pool(const Tensor& x);
 
 }  // namespace weft

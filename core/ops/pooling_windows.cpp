@@ -1,6 +1,7 @@
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/pooling_windows.h>
 #include <weft/core/ops/window.h>
+#include <weft/core/ops/window_sizes.h>
 
 namespace weft::detail {
 namespace {

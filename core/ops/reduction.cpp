@@ -55,7 +55,7 @@ constexpr std::array kOps{
 class Reducer {
  public:
   Reducer(std::string_view name, const Shape& shape, const Axes& axes, bool keepdims) {
-    const std::vector<int> chosen = axes.resolve(name, shape);
+    const std::vector<int> chosen = resolve_axes(name, axes, shape);
     for (int axis = 0; axis < shape.rank(); ++axis) {
       const bool is_reduced = std::ranges::count(chosen, axis) != 0;
       if (is_reduced) {

@@ -22,6 +22,7 @@ Tensor all(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = fals
 Tensor mean(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = false);
 /// The squared deviations, divided by their number minus `correction`: 1 gives the unbiased estimate.
 Tensor var(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = false, int correction = 0);
+/// The square root of `var`: NumPy's `std`.
 Tensor stddev(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = false, int correction = 0);
 /// log(sum(exp(x))), without overflow.
 Tensor logsumexp(const Tensor& x, const Axes& axes = Axes::all(), bool keepdims = false);

@@ -1,5 +1,6 @@
 #include <weft/core/ops/common.h>
 #include <weft/core/ops/resize.h>
+#include <weft/core/ops/window_sizes.h>
 
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace {
 
 Shape checked_size(std::string_view op, const Tensor& x, const PerAxis& size) {
   require_defined(op, "an input", x);
-  const Shape wanted = size.resolve(op, "size", spatial_size(op, x.shape()).rank(), 1);
+  const Shape wanted = resolve_per_axis(op, "size", size, spatial_size(op, x.shape()).rank(), 1);
   check_sizes(op, Shape{x.shape(0)}.followed_by(wanted).followed_by({x.shape(-1)}));
   return wanted;
 }

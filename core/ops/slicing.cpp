@@ -133,7 +133,7 @@ Tensor update_slice(const Tensor& x, std::initializer_list<Index> indices, Opera
 
 Tensor flip(const Tensor& x, const Axes& axes) {
   WindowAttrs window = whole_window(x.shape());
-  for (const int axis : axes.resolve("flip", x.shape())) narrow(window, axis, {.step = -1});
+  for (const int axis : resolve_axes("flip", axes, x.shape())) narrow(window, axis, {.step = -1});
   return read_window(x, window);
 }
 

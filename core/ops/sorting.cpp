@@ -16,13 +16,13 @@ constexpr std::array kOps{
           }},
 };
 
-Tensor leading_positions(const Tensor& x, int axis, int64_t count, Order order) {
+Tensor leading_positions(const Tensor& x, int axis, int64_t count, SortOrder order) {
   const Tensor positions =
-      emit(Op::argsort, {swapaxes(x, axis, -1)}, SortAttrs{count, order == Order::descending});
+      emit(Op::argsort, {swapaxes(x, axis, -1)}, SortAttrs{count, order == SortOrder::descending});
   return swapaxes(positions, axis, -1);
 }
 
-Tensor first_position(std::string_view op, const Tensor& x, int axis, bool keepdims, Order order) {
+Tensor first_position(std::string_view op, const Tensor& x, int axis, bool keepdims, SortOrder order) {
   if (x.shape(resolve_axis(op, axis, x.shape())) == 0) {
     fail(op, ": axis ", axis, " of shape ", x.shape(), " is empty; it needs at least one element");
   }
@@ -34,36 +34,36 @@ Tensor first_position(std::string_view op, const Tensor& x, int axis, bool keepd
 
 std::span<const OpDef> detail::sorting_ops() { return kOps; }
 
-Tensor sort(const Tensor& x, int axis, Order order) {
+Tensor sort(const Tensor& x, int axis, SortOrder order) {
   resolve_axis("sort", axis, x.shape());
   return take_along_axis(x, argsort(x, axis, order), axis);
 }
 
-Tensor argsort(const Tensor& x, int axis, Order order) {
+Tensor argsort(const Tensor& x, int axis, SortOrder order) {
   return leading_positions(x, axis, x.shape(resolve_axis("argsort", axis, x.shape())), order);
 }
 
-TopK top_k(const Tensor& x, int64_t k, int axis) {
+TopKResult top_k(const Tensor& x, int64_t k, int axis) {
   const int64_t size = x.shape(resolve_axis("top_k", axis, x.shape()));
   if (k < 0 || k > size) {
     fail("top_k: k is ", k, ", but axis ", axis, " of shape ", x.shape(), " allows 0 to ", size);
   }
-  const Tensor indices = leading_positions(x, axis, k, Order::descending);
+  const Tensor indices = leading_positions(x, axis, k, SortOrder::descending);
   return {take_along_axis(x, indices, axis), indices};
 }
 
 Tensor argmax(const Tensor& x) { return argmax(flatten(x), 0); }
 
 Tensor argmax(const Tensor& x, int axis, bool keepdims) {
-  return first_position("argmax", x, axis, keepdims, Order::descending);
+  return first_position("argmax", x, axis, keepdims, SortOrder::descending);
 }
 
 Tensor argmin(const Tensor& x) { return argmin(flatten(x), 0); }
 
 Tensor argmin(const Tensor& x, int axis, bool keepdims) {
   // NaN sorts as the largest, so it comes first only in descending order.
-  return is_floating(x.dtype()) ? first_position("argmin", -x, axis, keepdims, Order::descending)
-                                : first_position("argmin", x, axis, keepdims, Order::ascending);
+  return is_floating(x.dtype()) ? first_position("argmin", -x, axis, keepdims, SortOrder::descending)
+                                : first_position("argmin", x, axis, keepdims, SortOrder::ascending);
 }
 
 }  // namespace weft

@@ -1,10 +1,11 @@
 #include <weft/core/error.h>
-#include <weft/core/ops/window.h>
+#include <weft/core/ops/window_sizes.h>
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
-namespace weft {
+namespace weft::detail {
 namespace {
 
 // The product of any two then fits in an i64.
@@ -12,16 +13,23 @@ constexpr int64_t kLargestValue = std::numeric_limits<int32_t>::max();
 
 }  // namespace
 
-Shape PerAxis::resolve(std::string_view op, std::string_view what, int axes, int64_t least) const {
-  if (!is_shared_ && values_.rank() != axes) {
-    fail(op, ": ", what, " is ", values_, ", but there ", axes == 1 ? "is " : "are ", axes,
+struct WindowAccess {
+  static auto fields(const PerAxis& values) { return std::tie(values.values_, values.is_shared_); }
+  static auto ends(const Padding& padding) { return std::tie(padding.before_, padding.after_); }
+};
+
+Shape resolve_per_axis(std::string_view op, std::string_view what, const PerAxis& values, int axes,
+                       int64_t least) {
+  const auto [given, is_shared] = WindowAccess::fields(values);
+  if (!is_shared && given.rank() != axes) {
+    fail(op, ": ", what, " is ", given, ", but there ", axes == 1 ? "is " : "are ", axes,
          axes == 1 ? " spatial axis" : " spatial axes", "; give one number, or one for each");
   }
   Shape resolved;
   for (int axis = 0; axis < axes; ++axis) {
-    const int64_t value = values_[is_shared_ ? 0 : axis];
+    const int64_t value = given[is_shared ? 0 : axis];
     if (value < least || value > kLargestValue) {
-      fail(op, ": ", what, " is ", is_shared_ ? detail::concat(value) : to_string(values_), "; it must be ",
+      fail(op, ": ", what, " is ", is_shared ? concat(value) : concat(given), "; it must be ",
            value < least ? least : kLargestValue, value < least ? " or more" : " or less");
     }
     resolved.push_back(value);
@@ -29,11 +37,12 @@ Shape PerAxis::resolve(std::string_view op, std::string_view what, int axes, int
   return resolved;
 }
 
-Padding::Widths Padding::resolve(std::string_view op, const Shape& size, const Shape& span,
-                                 const Shape& stride) const {
-  Widths widths{before_.resolve(op, "padding", size.rank(), 0),
-                after_.resolve(op, "padding", size.rank(), 0)};
-  if (!is_same_) return widths;
+PaddingWidths resolve_padding(std::string_view op, const Padding& padding, const Shape& size,
+                              const Shape& span, const Shape& stride) {
+  const auto [before, after] = WindowAccess::ends(padding);
+  PaddingWidths widths{resolve_per_axis(op, "padding", before, size.rank(), 0),
+                       resolve_per_axis(op, "padding", after, size.rank(), 0)};
+  if (padding != Padding::same()) return widths;
   for (int axis = 0; axis < size.rank(); ++axis) {
     const int64_t last_start = (size[axis] - 1) / stride[axis] * stride[axis];
     const int64_t total = std::max<int64_t>(last_start + span[axis] - size[axis], 0);
@@ -43,7 +52,7 @@ Padding::Widths Padding::resolve(std::string_view op, const Shape& size, const S
   return widths;
 }
 
-Shape detail::spatial_size(std::string_view op, const Shape& shape) {
+Shape spatial_size(std::string_view op, const Shape& shape) {
   if (shape.rank() < 3 || shape.rank() > 5) {
     fail(op, ": the input has shape ", shape, ", but must be [batch, size..., channels] with 1 to 3 sizes");
   }
@@ -53,8 +62,8 @@ Shape detail::spatial_size(std::string_view op, const Shape& shape) {
   return shape.slice(1, -1);
 }
 
-Shape detail::count_windows(std::string_view op, const Shape& size, const Shape& span, const Shape& stride,
-                            const Padding::Widths& padding) {
+Shape count_windows(std::string_view op, const Shape& size, const Shape& span, const Shape& stride,
+                    const PaddingWidths& padding) {
   Shape padded = size;
   for (int axis = 0; axis < size.rank(); ++axis) padded[axis] += padding.before[axis] + padding.after[axis];
   Shape counts;
@@ -69,4 +78,4 @@ Shape detail::count_windows(std::string_view op, const Shape& size, const Shape&
   return counts;
 }
 
-}  // namespace weft
+}  // namespace weft::detail

@@ -3,9 +3,6 @@
 #include <weft/distributed/mpi.h>
 #include <weft/distributed/mpi/job.h>
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <mutex>
 
 namespace weft::distributed {
@@ -13,19 +10,18 @@ namespace {
 
 /// MPI is not linked, because merely loading it can take 0.4 s: UCX patches libc's allocation functions.
 decltype(&weft_enter_mpi_job) load_mpi() {
-  const std::string path = detail::plugin_path("libweft_mpi_job.so");
-  if (access(path.c_str(), F_OK) != 0) {
-    fail("join: this process was launched as one of several, but Weft was built without MPI (", path,
+  // MPI's own plugins expect to find its symbols.
+  const detail::Plugin plugin =
+      detail::load_plugin("libweft_mpi_job.so", "weft_enter_mpi_job", /*shares_symbols=*/true);
+  if (!plugin.exists) {
+    fail("join: this process was launched as one of several, but Weft was built without MPI (", plugin.path,
          "); install Open MPI and build again, or run one process");
   }
-  // Global, since MPI's own plugins expect to find its symbols.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = library != nullptr ? dlsym(library, "weft_enter_mpi_job") : nullptr;
-  if (entry == nullptr) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message
-    fail("join: cannot load MPI: ", dlerror(), "; put its libraries on the library path, or run one process");
+  if (plugin.entry == nullptr) {
+    fail("join: cannot load MPI: ", plugin.error,
+         "; put its libraries on the library path, or run one process");
   }
-  return reinterpret_cast<decltype(&weft_enter_mpi_job)>(entry);
+  return reinterpret_cast<decltype(&weft_enter_mpi_job)>(plugin.entry);
 }
 
 }  // namespace

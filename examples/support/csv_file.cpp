@@ -1,8 +1,8 @@
 #include "support/csv_file.h"
 
-#include <weft/io/file.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/table_parts.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/table_parts.h>
 
 #include <span>
 

@@ -88,10 +88,10 @@ std::vector<std::string> optimizer_names() {
 double default_learning_rate(std::string_view name) { return recipe_of(name).learning_rate; }
 
 optim::Transformation named_optimizer(std::string_view name, double learning_rate, int64_t steps) {
-  const auto schedule = optim::warmup_cosine({.peak = learning_rate,
-                                              .warmup_steps = std::min<int64_t>(100, steps / 20),
-                                              .total_steps = steps,
-                                              .end = learning_rate / 10});
+  const auto schedule = optim::warmup_cosine_schedule({.peak = learning_rate,
+                                                       .warmup_steps = std::min<int64_t>(100, steps / 20),
+                                                       .total_steps = steps,
+                                                       .end = learning_rate / 10});
   return optim::chain(optim::clip_by_global_norm(1.0), recipe_of(name).make(schedule));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/text_encoding.h>
 
 namespace support {
 

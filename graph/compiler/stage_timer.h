@@ -1,21 +1,8 @@
 #pragma once
 
-namespace weft {
+#include <weft/graph/compiler/stage_seconds.h>
 
-/// The time spent in each stage of compiling. No second is counted twice.
-struct StageSeconds {
-  /// Running the function's body, gradients included.
-  double trace = 0;
-  double simplify = 0;
-  double lower = 0;
-  double fuse = 0;
-  /// Planning memory.
-  double plan = 0;
-  /// Choosing and generating kernels.
-  double prepare = 0;
-};
-
-namespace detail {
+namespace weft::detail {
 
 using StageField = double StageSeconds::*;
 
@@ -39,5 +26,4 @@ class StageTimer {
   double nested_ = 0;
 };
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::detail

@@ -15,6 +15,7 @@ struct Profile {
   struct Row {
     /// An op, or the ops of a fused loop, such as "multiply+exp+reduce_sum".
     std::string name;
+    /// Of its operands, such as "f32[8, 4], f32[4, 2]".
     std::string shapes;
     int64_t calls = 0;
     /// For control flow, without the kernels inside it.
@@ -25,6 +26,7 @@ struct Profile {
 
   /// One launch, with the kernels inside it. Times are in seconds from the start of the profile.
   struct Event {
+    /// The kernel's position in `rows`.
     size_t row = 0;
     double start = 0;
     double end = 0;

@@ -33,7 +33,7 @@ std::vector<Summary::Row> totals_by_kind(const Summary& summary) {
 Summary detail::summarize(TreeRef tree, const Filter& filter) {
   Summary summary;
   for (const Leaf& leaf : leaves_of(tree)) {
-    if (!filter.matches(leaf)) continue;
+    if (!leaf.is_chosen_by(filter)) continue;
     const Tensor& value = leaf.stored();
     Summary::Row row{.path = leaf.path(),
                      .kind = kind_of(leaf),

@@ -12,6 +12,7 @@ namespace weft {
 
 /// What a model holds. It prints as a table, with totals for each kind of leaf.
 struct Summary {
+  /// One leaf.
   struct Row {
     std::string path;
     /// The other paths of a tied variable.
@@ -24,7 +25,9 @@ struct Summary {
     int64_t bytes = 0;
   };
 
+  /// In the order of the fields.
   std::vector<Row> rows;
+  /// Totals over the rows.
   int64_t elements = 0;
   int64_t bytes = 0;
 };

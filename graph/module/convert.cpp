@@ -18,7 +18,7 @@ Tie DeviceMover::first_copy(const Variable& original) {
 LeafCaster::LeafCaster(TreeRef tree, DType dtype, const Filter& filter) : dtype_(dtype) {
   if (!is_floating(dtype)) fail("cast: a model cannot be cast to ", dtype, "; choose bf16, f16, f32 or f64");
   for (const Leaf& leaf : leaves_of(tree)) {
-    if (is_floating(leaf.stored().dtype()) && filter.matches(leaf)) chosen_.push_back(&leaf.stored());
+    if (is_floating(leaf.stored().dtype()) && leaf.is_chosen_by(filter)) chosen_.push_back(&leaf.stored());
   }
   std::ranges::sort(chosen_);
 }

@@ -66,8 +66,8 @@ bool path_fits(std::string_view pattern, std::string_view path) {
 
 }  // namespace
 
-bool Filter::matches(const Leaf& leaf) const {
-  return node_ ? node_->test(leaf) : std::ranges::any_of(leaf.sites, test_, &Leaf::Site::variable);
+bool Leaf::is_chosen_by(const Filter& filter) const {
+  return filter.node_ ? filter.node_->test(*this) : std::ranges::any_of(sites, filter.test_, &Site::variable);
 }
 
 std::string to_string(const Filter& filter) {
@@ -79,17 +79,17 @@ std::string to_string(const Filter& filter) {
 
 Filter operator&&(const Filter& a, const Filter& b) {
   return make_filter(detail::concat('(', a, " && ", b, ')'),
-                     [a, b](const Leaf& leaf) { return a.matches(leaf) && b.matches(leaf); });
+                     [a, b](const Leaf& leaf) { return leaf.is_chosen_by(a) && leaf.is_chosen_by(b); });
 }
 
 Filter operator||(const Filter& a, const Filter& b) {
   return make_filter(detail::concat('(', a, " || ", b, ')'),
-                     [a, b](const Leaf& leaf) { return a.matches(leaf) || b.matches(leaf); });
+                     [a, b](const Leaf& leaf) { return leaf.is_chosen_by(a) || leaf.is_chosen_by(b); });
 }
 
 Filter operator!(const Filter& filter) {
   return make_filter(detail::concat('!', filter),
-                     [filter](const Leaf& leaf) { return !filter.matches(leaf); });
+                     [filter](const Leaf& leaf) { return !leaf.is_chosen_by(filter); });
 }
 
 Filter path(std::string pattern) {

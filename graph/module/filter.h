@@ -20,15 +20,16 @@ using KindTest = bool (*)(const Variable* variable);  // null stands for a plain
 /// `&&`, `||` and `!` combine filters, as do `&`, `|` and `~`.
 class Filter {
  public:
+  // For the library: users start from `of`, `path` and `everything`.
   constexpr Filter(detail::KindTest test, const std::type_info* kind) : test_(test), kind_(kind) {}
   explicit Filter(std::shared_ptr<const detail::FilterNode> node) : node_(std::move(node)) {}
-
-  bool matches(const detail::Leaf& leaf) const;
 
   /// The filter as it would be written.
   friend std::string to_string(const Filter& filter);
 
  private:
+  friend struct detail::Leaf;
+
   // Tests of kind need no node, so `of<Kind>` and `everything` are ready before any code runs.
   detail::KindTest test_ = nullptr;
   const std::type_info* kind_ = nullptr;
@@ -63,6 +64,7 @@ template <class Kind>
   requires std::derived_from<Kind, Variable> || std::same_as<Kind, Tensor>
 inline constinit const Filter of{detail::is_of_kind<Kind>, &typeid(Kind)};
 
+/// Chooses every leaf.
 inline constinit const Filter everything{detail::is_anything, nullptr};
 
 }  // namespace weft

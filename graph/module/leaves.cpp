@@ -53,8 +53,8 @@ std::vector<Leaf> trainable_leaves(std::string_view op, TreeRef tree, const Filt
   std::vector<Leaf> chosen;
   std::vector<std::string> passed_over;
   for (Leaf& leaf : leaves_of(tree)) {
-    if (!of<Param>.matches(leaf)) continue;
-    if (!filter.matches(leaf)) {
+    if (!leaf.is_chosen_by(of<Param>)) continue;
+    if (!leaf.is_chosen_by(filter)) {
       passed_over.push_back(leaf.path());
     } else if (is_floating(leaf.stored().dtype())) {
       chosen.push_back(std::move(leaf));

@@ -24,6 +24,7 @@ struct Leaf {
   Tensor value() const { return field != nullptr ? *field : variable()->value(); }
   /// What is stored, for its type and device: unlike `value`, no transform sees this and it never throws.
   const Tensor& stored() const;
+  bool is_chosen_by(const Filter& filter) const;
   /// Adds `value` to `state` under all of this leaf's paths.
   void add_to(State& state, Tensor value) const;
 };

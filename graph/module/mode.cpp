@@ -24,8 +24,4 @@ ModeFlag::~ModeFlag() {
 
 Mode ModeFlag::get() const { return detail::CellScope::current().read_mode(detail::ModeAccess::cell(*this)); }
 
-void ModeFlag::set(Mode mode) const {
-  detail::CellScope::current().write_mode(detail::ModeAccess::cell(*this), mode);
-}
-
 }  // namespace weft

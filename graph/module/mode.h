@@ -10,6 +10,7 @@ struct ModeCell;
 struct ModeAccess;
 }  // namespace detail
 
+/// Whether layers such as dropout and batch normalization behave as in training.
 enum class Mode : uint8_t { train, eval };
 
 std::string to_string(Mode mode);
@@ -18,6 +19,7 @@ std::string to_string(Mode mode);
 /// follows it whether the module is an argument or a capture.
 class ModeFlag {
  public:
+  /// In `Mode::train`.
   ModeFlag();
   explicit ModeFlag(Mode mode);
   ModeFlag(ModeFlag&& other) noexcept;
@@ -26,7 +28,6 @@ class ModeFlag {
 
   Mode get() const;
   bool training() const { return get() == Mode::train; }
-  void set(Mode mode) const;
 
  private:
   friend struct detail::ModeAccess;

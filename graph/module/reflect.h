@@ -41,6 +41,13 @@ TreeRef tree_ref(const T& tree) {
           }};
 }
 
+/// A copy of `tree` with `tensors` in place of its `tensors_of`.
+template <class T>
+auto with_tensors(const T& tree, std::span<const Tensor> tensors) {
+  TensorReplacer replacer(tensors);
+  return detail::rebuild(tree, replacer);
+}
+
 /// The type of a copy of `T`: `T` itself, except that a copy of a `std::tie` owns its elements.
 template <class T>
 struct OwnedType {
@@ -84,6 +91,21 @@ struct ModuleAccess {
   template <class T>
   static T construct(RebuiltFields fields) {
     return T(fields);
+  }
+
+  template <class T>
+  static constexpr bool reflects_itself() {
+    return requires { requires std::same_as<typename T::WeftSelfReflecting, T>; };
+  }
+
+  template <class T>
+  static void walk_itself(const T& tree, Visitor& visitor, const Path& path) {
+    tree.weft_walk(visitor, path);
+  }
+
+  template <class T>
+  static T rebuild_itself(const T& tree, Rebuilder& rebuilder) {
+    return tree.weft_rebuild(rebuilder);
   }
 };
 
@@ -136,15 +158,17 @@ struct Reflect {
 
 /// One of Weft's own type-erased classes, which walks and rebuilds itself.
 template <class T>
-concept SelfReflecting = requires { requires std::same_as<typename T::WeftSelfReflecting, T>; };
+concept SelfReflecting = ModuleAccess::reflects_itself<T>();
 
 template <SelfReflecting T>
 struct Reflect<T> {
   static void walk(const T& tree, Visitor& visitor, const Path& path) {
-    tree.weft_walk(visitor, path);
+    ModuleAccess::walk_itself(tree, visitor, path);
     show_module(tree, visitor, path);
   }
-  static T rebuild(const T& tree, Rebuilder& rebuilder) { return tree.weft_rebuild(rebuilder); }
+  static T rebuild(const T& tree, Rebuilder& rebuilder) {
+    return ModuleAccess::rebuild_itself(tree, rebuilder);
+  }
 };
 
 template <class T>

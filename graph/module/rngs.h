@@ -11,6 +11,7 @@ namespace weft {
 /// A stream of random keys. Its position is a variable, so it advances inside `jit` too.
 class Rngs {
  public:
+  /// Equal seeds give equal streams. Its variables lie on the default device.
   explicit Rngs(uint64_t seed);
   /// The stream that starts from a key of `weft::random`.
   explicit Rngs(const Tensor& first_key);

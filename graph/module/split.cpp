@@ -47,21 +47,21 @@ class LeafDescriber final : public Visitor {
 State state_of(TreeRef tree, const Filter& filter) {
   State state;
   for (const Leaf& leaf : leaves_of(tree)) {
-    if (filter.matches(leaf)) leaf.add_to(state, leaf.value());
+    if (leaf.is_chosen_by(filter)) leaf.add_to(state, leaf.value());
   }
   return state;
 }
 
 int64_t count_elements(TreeRef tree, const Filter& filter) {
   int64_t count = 0;
-  for (const Leaf& leaf : leaves_of(tree)) count += filter.matches(leaf) ? leaf.stored().size() : 0;
+  for (const Leaf& leaf : leaves_of(tree)) count += leaf.is_chosen_by(filter) ? leaf.stored().size() : 0;
   return count;
 }
 
 void partition(TreeRef tree, std::span<const Filter> filters, std::span<State> parts) {
   for (const Leaf& leaf : leaves_of(tree)) {
     const auto first =
-        std::ranges::find_if(filters, [&](const Filter& filter) { return filter.matches(leaf); });
+        std::ranges::find_if(filters, [&](const Filter& filter) { return leaf.is_chosen_by(filter); });
     if (first == filters.end()) {
       fail("split: none of ", join(filters), " selects \"", leaf.path(),
            "\"; end the filters with everything");

@@ -67,21 +67,17 @@ class Structure {
     skeleton_ = std::make_shared<const T>(detail::rebuild(model, builder));
   }
 
-  /// See `merge`.
-  T merge(std::span<const State* const> parts) const {
-    detail::SkeletonCopier copier;
-    T model = detail::rebuild(*skeleton_, copier);
-    detail::fill_skeleton(detail::tree_ref(model), parts);
-    return model;
-  }
-
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = Structure;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const {
     detail::walk_skeleton(detail::tree_ref(*skeleton_), visitor, path);
   }
   Structure weft_rebuild(detail::Rebuilder& /*rebuilder*/) const { return *this; }
 
- private:
+  template <class Model, std::same_as<State>... States>
+  friend Model merge(const Structure<Model>& structure, const States&... states);
+
   std::shared_ptr<const T> skeleton_;
 };
 
@@ -103,7 +99,10 @@ auto split(const T& model, const Filters&... filters) {
 /// A new model, with variables of its own. Together the states must hold every leaf, and nothing else.
 template <class T, std::same_as<State>... States>
 T merge(const Structure<T>& structure, const States&... states) {
-  return structure.merge(std::array<const State*, sizeof...(States)>{&states...});
+  detail::SkeletonCopier copier;
+  T model = detail::rebuild(*structure.skeleton_, copier);
+  detail::fill_skeleton(detail::tree_ref(model), std::array<const State*, sizeof...(States)>{&states...});
+  return model;
 }
 
 }  // namespace weft

@@ -34,16 +34,19 @@ class State {
   /// Makes `alias` another path of the entry at `path`.
   void add_alias(std::string_view alias, std::string_view path);
 
+  /// The number of entries; aliases do not count.
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
+  /// Iterates over `Entry`s: `for (const auto& [path, value] : state)`.
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 
+ private:
+  friend struct detail::ModuleAccess;
   using WeftSelfReflecting = State;
   void weft_walk(detail::Visitor& visitor, const detail::Path& path) const;
   State weft_rebuild(detail::Rebuilder& rebuilder) const;
 
- private:
   size_t position_of(std::string_view path) const;
 
   std::vector<Entry> entries_;

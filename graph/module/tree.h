@@ -16,6 +16,8 @@
 // Templates only find the fields (reflect.h); what happens to them is compiled once, behind these.
 namespace weft::detail {
 
+struct ModuleAccess;
+
 /// Where a walk is: a list that lives on the stack, so that nothing is allocated until a name is needed.
 class Path {
  public:

@@ -79,7 +79,7 @@ LoadReport load_into(std::string_view op, TreeRef tree, const State& state, cons
     if (op == "load" && is_deferred(leaf.stored())) deferred.push_back(&leaf);
     for (const Leaf::Site& site : leaf.sites) {
       unfilled.push_back(site.path);
-      if (options.required.matches(leaf)) report.missing.push_back(site.path);
+      if (leaf.is_chosen_by(options.required)) report.missing.push_back(site.path);
     }
   }
   for (const auto& [path, value] : state) {

@@ -20,6 +20,7 @@ struct LoadOptions {
   bool allow_unused = false;
 };
 
+/// The paths that `LoadOptions` let a load pass over.
 struct LoadReport {
   std::vector<std::string> missing;  // required by the model, absent from the state
   std::vector<std::string> unused;   // in the state, unknown to the model

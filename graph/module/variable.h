@@ -22,6 +22,7 @@ class Tie;
 /// accident.
 class Variable {
  public:
+  /// A cell of its own, tied to nothing.
   explicit Variable(Tensor value);
   /// Another name for the cell that `share()` was called on.
   Variable(Tie&& tie);

@@ -60,8 +60,8 @@ class Rule {
       case Op::conv_weight_gradient: return {convolution()};
       case Op::max_pool:
       case Op::max_pool_backward:
-      case Op::average_pool:
-      case Op::average_pool_backward: return {with_lanes_in_batch(in_.tensors.size())};
+      case Op::avg_pool:
+      case Op::avg_pool_backward: return {with_lanes_in_batch(in_.tensors.size())};
       case Op::gather: return {in_.varies[0] ? with_lanes_in_outer_axis() : gather_from_shared()};
       case Op::scatter:
       case Op::scatter_add: return {with_lanes_in_outer_axis()};

@@ -31,11 +31,10 @@ auto custom_vjp(Forward forward, Backward backward) {
     const auto arguments = std::tie(args...);
     const auto pull_back = [&](std::span<const Tensor> tensors, detail::Outcome result,
                                detail::Outcome cotangent) {
-      detail::TensorReplacer replacer(tensors);
       const auto call = [&](const auto&... given) {
         return backward(given..., std::move(result).build<Result>(), std::move(cotangent).build<Result>());
       };
-      return detail::keep_result(std::apply(call, detail::rebuild(arguments, replacer))).whole;
+      return detail::keep_result(std::apply(call, detail::with_tensors(arguments, tensors))).whole;
     };
     return detail::run_custom_vjp(detail::tree_ref(arguments), detail::body_of(forward, args...), pull_back)
         .template build<Result>();

@@ -8,12 +8,14 @@
 // tensors; pass several arguments as a tuple. Those of `x` are floats.
 namespace weft {
 
+/// What `vjp` gives.
 template <class Value, class Pullback>
 struct ValueAndPullback {
   Value value;
   Pullback pullback;
 };
 
+/// What `jvp` gives.
 template <class Value>
 struct ValueAndTangent {
   Value value;
@@ -61,6 +63,7 @@ auto vjp(const Model& model, const Filter& filter, const F& f) {
   return ValueAndPullback<Value, decltype(pullback)>{std::move(value).value(), std::move(pullback)};
 }
 
+/// The same for all its `Param`s.
 template <class Model, std::invocable F>
 auto vjp(const Model& model, const F& f) {
   return vjp(model, everything, f);
@@ -79,6 +82,7 @@ auto jvp(const F& f, const X& x, const X& tangent) {
   return ValueAndTangent<Value>{std::move(value).value(), std::move(rate)};
 }
 
+/// What the Jacobians take and give.
 using TensorFunction = std::function<Tensor(const Tensor&)>;
 
 /// The Jacobian of `f`, with the axes of its result followed by those of its argument. `f` runs once.

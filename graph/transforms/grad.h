@@ -17,6 +17,7 @@
 // loss. The rest is auxiliary: it is handed back and not differentiated.
 namespace weft {
 
+/// What the function returned, and the gradient of its loss. For a model, that is a `State` by path.
 template <class Value, class Grads>
 struct ValueAndGrad {
   Value value;
@@ -29,12 +30,6 @@ namespace detail {
 State model_gradients(TreeRef model, const Filter& filter, FunctionRef<TreeRef()> run);
 /// One gradient for each of `tensors_of(argument)`; `run` is given the tensors to use in their place.
 std::vector<Tensor> argument_gradients(TreeRef argument, FunctionRef<TreeRef(std::span<const Tensor>)> run);
-
-template <class T>
-auto with_tensors(const T& tree, std::span<const Tensor> tensors) {
-  TensorReplacer replacer(tensors);
-  return rebuild(tree, replacer);
-}
 
 }  // namespace detail
 
@@ -50,11 +45,13 @@ auto value_and_grad(const Model& model, const Filter& filter, F&& loss_function)
   return ValueAndGrad<Value, State>{std::move(value).value(), std::move(grads)};
 }
 
+/// The same for all its `Param`s.
 template <class Model, std::invocable F>
 auto value_and_grad(const Model& model, F&& loss_function) {
   return value_and_grad(model, everything, loss_function);
 }
 
+/// `value_and_grad` without the value.
 template <class Model, std::invocable F>
 State grad(const Model& model, const Filter& filter, F&& loss_function) {
   return value_and_grad(model, filter, loss_function).grads;

@@ -2,6 +2,7 @@
 #include <weft/core/clock.h>
 #include <weft/core/ir/trace.h>
 #include <weft/core/lru_cache.h>
+#include <weft/graph/compiler/stage_timer.h>
 #include <weft/graph/transforms/arena.h>
 #include <weft/graph/transforms/drift.h>
 #include <weft/graph/transforms/jit.h>

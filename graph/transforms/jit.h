@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weft/core/function_ref.h>
-#include <weft/graph/compiler/stage_timer.h>
+#include <weft/graph/compiler/stage_seconds.h>
 #include <weft/graph/module/reflect.h>
 #include <weft/graph/transforms/kept.h>
 #include <weft/graph/transforms/stages.h>
@@ -41,11 +41,12 @@ struct JitOptions {
   /// Checks what every op gives, and throws a `ValueError` that names the first to make a NaN. Slow, as
   /// nothing fuses.
   bool check_nans = false;
-  /// A call whose `peak_bytes` would exceed this, or the device's memory, throws before it runs, and names
-  /// its largest buffers.
+  /// A call whose `peak_bytes` would exceed this many bytes, or the device's memory, throws before it runs,
+  /// and names its largest buffers.
   std::optional<int64_t> memory_limit{};
 };
 
+/// What a compiled function's `stats()` gives.
 struct JitStats {
   /// How often the function's body has run.
   int64_t traces = 0;
@@ -134,6 +135,7 @@ class Jitted {
   Jitted(F f, const JitOptions& options, const std::source_location& origin)
       : f_(std::move(f)), cache_(std::make_shared<detail::JitCache>(options, origin)) {}
 
+  /// What `f(args...)` gives, from a replay if an earlier trace fits these arguments.
   template <class... Args>
   auto operator()(Args&&... args) const -> std::remove_cvref_t<std::invoke_result_t<const F&, Args...>> {
     // Inside another transform the body simply becomes part of that one's graph.
@@ -154,6 +156,7 @@ class Jitted {
     return erase_types<Args...>([&](const detail::JitCall& call) { return cache_->trace(call); }, args...);
   }
 
+  /// Its traces, compiles and memory so far.
   JitStats stats() const { return cache_->stats(); }
 
  private:

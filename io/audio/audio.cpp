@@ -2,7 +2,7 @@
 #include <weft/core/ops/creation.h>
 #include <weft/io/audio.h>
 #include <weft/io/audio/waveform.h>
-#include <weft/io/naming_file.h>
+#include <weft/io/detail/naming_file.h>
 
 #include <limits>
 #include <utility>

@@ -1,6 +1,6 @@
 #include <weft/core/error.h>
 #include <weft/io/audio/waveform.h>
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
 
 #include <sndfile.h>
 

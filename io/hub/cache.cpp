@@ -1,4 +1,5 @@
 #include <weft/core/error.h>
+#include <weft/io/detail/file.h>
 #include <weft/io/hub/cache.h>
 #include <weft/io/hub/names.h>
 #include <weft/io/hub/notify.h>
@@ -40,11 +41,6 @@ int open_to_write(const fs::path& path) {
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (descriptor < 0) cannot_write(path);
   return descriptor;
-}
-
-bool is_file(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error);
 }
 
 bool has_size(const fs::path& path, int64_t size) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
 
 #include <cstdint>
 #include <filesystem>

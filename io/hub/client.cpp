@@ -1,9 +1,9 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub/client.h>
 #include <weft/io/hub/download.h>
 #include <weft/io/hub/environment.h>
 #include <weft/io/hub/names.h>
 #include <weft/io/hub/notify.h>
-#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 #include <chrono>

@@ -1,5 +1,5 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub/download.h>
-#include <weft/io/text_encoding.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub/http.h>
-#include <weft/io/text_encoding.h>
 
 #include <curl/curl.h>
 

@@ -1,7 +1,7 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub.h>
 #include <weft/io/hub/names.h>
 #include <weft/io/hub/remote_model.h>
-#include <weft/io/text_encoding.h>
 
 #include <filesystem>
 

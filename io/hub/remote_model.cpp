@@ -1,8 +1,8 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub/environment.h>
 #include <weft/io/hub/names.h>
 #include <weft/io/hub/notify.h>
 #include <weft/io/hub/remote_model.h>
-#include <weft/io/text_encoding.h>
 
 #include <utility>
 

@@ -1,10 +1,10 @@
 #include <weft/core/ops/arithmetic.h>
 #include <weft/core/ops/creation.h>
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/stored_array.h>
 #include <weft/io/image.h>
 #include <weft/io/images/raster.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/stored_array.h>
 
 #include <algorithm>
 #include <cctype>

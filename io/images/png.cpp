@@ -1,6 +1,6 @@
+#include <weft/io/detail/stored_array.h>
 #include <weft/io/images/codec_errors.h>
 #include <weft/io/images/raster.h>
-#include <weft/io/stored_array.h>
 
 #include <png.h>
 

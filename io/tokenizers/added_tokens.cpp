@@ -1,4 +1,5 @@
 #include <weft/core/text.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/tokenizers/added_tokens.h>
 #include <weft/io/tokenizers/regex.h>
 #include <weft/io/tokenizers/unicode.h>
@@ -11,8 +12,8 @@ namespace {
 bool touches_a_word(std::string_view text, size_t begin, size_t end) {
   static const Regex word_character(concat('[', kWordCharacters, ']'));
   std::string neighbours;
-  if (begin > 0) append_character(neighbours, read_character_before(text, begin));
-  if (end < text.size()) append_character(neighbours, read_character(text, end));
+  if (begin > 0) append_utf8(neighbours, read_character_before(text, begin));
+  if (end < text.size()) append_utf8(neighbours, read_character(text, end));
   bool touches = false;
   word_character.for_each_match(neighbours, [&](size_t, size_t) { touches = true; });
   return touches;

@@ -1,3 +1,4 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/tokenizers/byte_alphabet.h>
 #include <weft/io/tokenizers/unicode.h>
 
@@ -29,7 +30,7 @@ constexpr auto kBytes = [] {
 
 std::string spelling_of(uint8_t byte) {
   std::string spelling;
-  append_character(spelling, kCharacters[byte]);
+  append_utf8(spelling, kCharacters[byte]);
   return spelling;
 }
 

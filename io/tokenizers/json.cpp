@@ -1,7 +1,7 @@
 #include <weft/core/error.h>
-#include <weft/io/file.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/tokenizers/json.h>
 
 #include <utility>

@@ -1,5 +1,5 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub.h>
-#include <weft/io/text_encoding.h>
 #include <weft/io/tokenizers/description.h>
 
 #include <utility>

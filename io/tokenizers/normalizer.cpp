@@ -1,3 +1,4 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/tokenizers/character_sets.h>
 #include <weft/io/tokenizers/normalizer.h>
 #include <weft/io/tokenizers/unicode.h>
@@ -124,7 +125,7 @@ std::string normalize(std::string text, const Normalizer& normalizer) {
   for (size_t position = 0; position < text.size();) characters.push_back(read_character(text, position));
   for (const Normalization step : normalizer) apply(step, characters);
   text.clear();
-  for (const int32_t character : characters) append_character(text, character);
+  for (const int32_t character : characters) append_utf8(text, character);
   return text;
 }
 

@@ -1,4 +1,5 @@
 #include <weft/core/text.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/tokenizers/character_sets.h>
 #include <weft/io/tokenizers/pre_tokenizer.h>
 #include <weft/io/tokenizers/unicode.h>
@@ -29,8 +30,8 @@ std::string as_class_members(CharacterSet set) {
   std::string members;
   for (size_t i = 0; i < set.bounds.size(); i += 2) {
     // A backslash makes any character but an ASCII letter or digit stand for itself.
-    append_character(members += '\\', set.bounds[i]);
-    append_character(members += "-\\", set.bounds[i + 1] - 1);
+    append_utf8(members += '\\', set.bounds[i]);
+    append_utf8(members += "-\\", set.bounds[i + 1] - 1);
   }
   return members;
 }

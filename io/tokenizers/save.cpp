@@ -1,6 +1,6 @@
 #include <weft/core/error.h>
-#include <weft/io/file.h>
-#include <weft/io/naming_file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
 #include <weft/io/tokenizers/description.h>
 
 #include <filesystem>

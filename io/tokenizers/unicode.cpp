@@ -3,7 +3,6 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 namespace weft::detail::tokenizers {
@@ -74,15 +73,6 @@ char32_t read_character_before(std::string_view text, size_t& position) {
   while (is_continuation(text[position])) --position;
   size_t start = position;
   return read_character(text, start);
-}
-
-void append_character(std::string& text, char32_t character) {
-  if (character < 0x80) {
-    text += static_cast<char>(character);
-    return;
-  }
-  std::array<uint8_t, 4> bytes{};
-  text.append(bytes.data(), bytes.data() + utf8proc_encode_char(character, bytes.data()));
 }
 
 bool is_white_space(char32_t character) {

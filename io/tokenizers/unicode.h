@@ -21,7 +21,6 @@ inline bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
 char32_t read_character(std::string_view text, size_t& position);
 /// The character that ends at `position`, which moves to its start.
 char32_t read_character_before(std::string_view text, size_t& position);
-void append_character(std::string& text, char32_t character);
 
 /// Unicode's White_Space property.
 bool is_white_space(char32_t character);

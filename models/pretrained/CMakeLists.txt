@@ -16,6 +16,7 @@ add_library(weft_pretrained SHARED
   gpt2.cpp
   loading.cpp
   mapped_weights.cpp
+  parts.cpp
   sampling.cpp
   saving.cpp
   transformer.cpp

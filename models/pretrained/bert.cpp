@@ -1,6 +1,7 @@
 #include <weft/core/ops.h>
 #include <weft/models/bert.h>
 #include <weft/models/pretrained/loading.h>
+#include <weft/models/pretrained/parts.h>
 
 namespace weft::models {
 namespace {
@@ -24,9 +25,9 @@ Bert::Layer make_layer(const BertConfig& config, const Rngs& rngs) {
                          .stddev = stddev},
                         rngs},
           .attention_norm = make_norm(config),
-          .feed_forward = {.up = make_projection(width, config.intermediate_size, stddev, rngs),
-                           .activation = activation_named(config.hidden_act),
-                           .down = make_projection(config.intermediate_size, width, stddev, rngs)},
+          .feed_forward = {.up = detail::make_projection(width, config.intermediate_size, stddev, rngs),
+                           .activation = detail::activation_named(config.hidden_act),
+                           .down = detail::make_projection(config.intermediate_size, width, stddev, rngs)},
           .feed_forward_norm = make_norm(config),
           .dropout = {config.hidden_dropout_prob, rngs}};
 }
@@ -56,7 +57,8 @@ Bert::Bert(const BertConfig& config, const Rngs& rngs)
       token_types(make_table(config.type_vocab_size, config, rngs)),
       norm(make_norm(config)),
       dropout(config.hidden_dropout_prob, rngs),
-      pooler(make_projection(config.hidden_size, config.hidden_size, config.initializer_range, rngs)) {
+      pooler(
+          detail::make_projection(config.hidden_size, config.hidden_size, config.initializer_range, rngs)) {
   const int64_t count = detail::require_layer_count(kName, "num_hidden_layers", config.num_hidden_layers);
   while (std::ssize(layers) < count) layers.push_back(make_layer(config, rngs));
 }
@@ -82,7 +84,8 @@ Tensor Bert::pool(const Tensor& states) const {
 BertClassifier::BertClassifier(const BertConfig& config, const Rngs& rngs)
     : bert(config, rngs),
       dropout(config.classifier_dropout.value_or(config.hidden_dropout_prob), rngs),
-      classifier(make_projection(config.hidden_size, label_count(config), config.initializer_range, rngs)) {}
+      classifier(
+          detail::make_projection(config.hidden_size, label_count(config), config.initializer_range, rngs)) {}
 
 Tensor BertClassifier::operator()(const Tensor& ids, const BertInputs& inputs) const {
   return classifier(dropout(bert.pool(bert(ids, inputs))));
@@ -90,7 +93,8 @@ Tensor BertClassifier::operator()(const Tensor& ids, const BertInputs& inputs) c
 
 BertMaskedLm::BertMaskedLm(const BertConfig& config, const Rngs& rngs)
     : bert(config, rngs),
-      transform(make_projection(config.hidden_size, config.hidden_size, config.initializer_range, rngs)),
+      transform(
+          detail::make_projection(config.hidden_size, config.hidden_size, config.initializer_range, rngs)),
       norm(make_norm(config)),
       bias(zeros({config.vocab_size})) {
   bert.pooler.reset();
@@ -101,7 +105,7 @@ Tensor BertMaskedLm::operator()(const Tensor& ids, const BertInputs& inputs) con
 }
 
 Tensor BertMaskedLm::logits(const Tensor& states) const {
-  const Tensor x = norm(activation_named(bert.config->hidden_act)(transform(states)));
+  const Tensor x = norm(detail::activation_named(bert.config->hidden_act)(transform(states)));
   return linear(x, bert.tokens.weight.value(), bias.value());
 }
 

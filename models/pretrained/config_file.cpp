@@ -1,7 +1,7 @@
 #include <weft/core/error.h>
-#include <weft/io/file.h>
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/naming_file.h>
 #include <weft/io/json/parse.h>
-#include <weft/io/naming_file.h>
 #include <weft/models/pretrained/config_file.h>
 
 #include <cmath>

@@ -35,8 +35,8 @@ std::vector<float> read_logits(const Tensor& logits, int64_t batch) {
   return logits.to_vector<float>();
 }
 
-void suppress(std::span<float> logits, const std::vector<int64_t>& tokens) {
-  for (const int64_t token : tokens) {
+void suppress(std::span<float> logits, const std::vector<int32_t>& tokens) {
+  for (const int32_t token : tokens) {
     if (token < 0 || token >= std::ssize(logits)) {
       fail(kName, ": cannot suppress token ", token, "; the model's tokens are 0 to ", logits.size() - 1);
     }
@@ -70,7 +70,7 @@ std::vector<std::vector<int32_t>> generate(NextLogits next_logits, const Tensor&
   check_arguments(prompts, options);
   const int64_t batch = prompts.shape(0);
   const int64_t steps = cache_capacity(prompts.shape(1), positions, options) - prompts.shape(1);
-  const std::vector<int64_t> stop_tokens = options.stop_tokens.value_or(std::vector<int64_t>());
+  const std::vector<int32_t> stop_tokens = options.stop_tokens.value_or(std::vector<int32_t>());
   const DeviceScope beside_prompts(prompts.device());
 
   std::mt19937_64 engine(options.seed);

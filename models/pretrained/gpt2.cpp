@@ -3,6 +3,7 @@
 #include <weft/graph/transforms/jit.h>
 #include <weft/models/gpt2.h>
 #include <weft/models/pretrained/loading.h>
+#include <weft/models/pretrained/parts.h>
 #include <weft/models/pretrained/saving.h>
 
 #include <cmath>
@@ -36,9 +37,9 @@ Gpt2::Layer make_layer(const Gpt2Config& config, const Rngs& rngs) {
                          .output_stddev = residual_stddev},
                         rngs},
           .feed_forward_norm = make_norm(config),
-          .feed_forward = {.up = make_projection(width, inner, stddev, rngs),
-                           .activation = activation_named(config.activation_function),
-                           .down = make_projection(inner, width, residual_stddev, rngs)},
+          .feed_forward = {.up = detail::make_projection(width, inner, stddev, rngs),
+                           .activation = detail::activation_named(config.activation_function),
+                           .down = detail::make_projection(inner, width, residual_stddev, rngs)},
           .dropout = {config.resid_pdrop, rngs}};
 }
 
@@ -81,7 +82,8 @@ Gpt2::Gpt2(const Gpt2Config& config, const Rngs& rngs)
   const int64_t count = detail::require_layer_count(kName, "n_layer", config.n_layer);
   while (std::ssize(layers) < count) layers.push_back(make_layer(config, rngs));
   if (!config.tie_word_embeddings) {
-    head = make_projection(config.n_embd, config.vocab_size, config.initializer_range, rngs, /*bias=*/false);
+    head = detail::make_projection(config.n_embd, config.vocab_size, config.initializer_range, rngs,
+                                   /*bias=*/false);
   }
 }
 
@@ -126,7 +128,7 @@ Tensor Gpt2::next_logits(const Tensor& ids, const std::vector<nn::KeyValueCache>
 }
 
 std::vector<int32_t> Gpt2::generate(const std::vector<int32_t>& prompt, GenerationOptions options) const {
-  if (!options.stop_tokens) options.stop_tokens = config->eos_token_id;
+  if (!options.stop_tokens) options.stop_tokens = detail::as_tokens(config->eos_token_id);
   const auto caches = make_caches(1, cache_capacity(std::ssize(prompt), positions.count(), options));
   // A clone shares the weights but not the modes, which other threads may be reading.
   const Gpt2 model = clone(*this);

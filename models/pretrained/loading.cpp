@@ -75,13 +75,13 @@ std::vector<Source> find_sources(const std::vector<Leaf>& leaves, const std::vec
     const size_t earlier = sources.size();
     for (const WeightName& name : names) {
       const auto found = named.find(format.canonical(name.name));
-      if (found == named.end() || format.replaced.matches(leaf)) continue;
+      if (found == named.end() || leaf.is_chosen_by(format.replaced)) continue;
       check_fit(sources.emplace_back(Source{&leaf, found->second, name.layout}));
       used.insert(found->second);
     }
     if (names.empty() || sources.size() > earlier) continue;
     report.missing.push_back(leaf.path());
-    if (!format.optional.matches(leaf)) lacking.push_back(names.front().name);
+    if (!leaf.is_chosen_by(format.optional)) lacking.push_back(names.front().name);
   }
   for (const MappedWeight& weight : weights) {
     const std::string& name = weight.stored.name;

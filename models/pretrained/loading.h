@@ -3,7 +3,7 @@
 #include <weft/graph/module/abstract.h>
 #include <weft/graph/module/convert.h>
 #include <weft/graph/module/rngs.h>
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/models/pretrained.h>
 #include <weft/models/pretrained/config_file.h>
 #include <weft/models/pretrained/weight_format.h>

@@ -1,6 +1,6 @@
 #include <weft/core/tensor_impl.h>
-#include <weft/io/naming_file.h>
-#include <weft/io/safetensors_file.h>
+#include <weft/io/detail/naming_file.h>
+#include <weft/io/detail/safetensors_file.h>
 #include <weft/models/pretrained/config_file.h>
 #include <weft/models/pretrained/mapped_weights.h>
 

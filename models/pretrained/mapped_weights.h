@@ -1,8 +1,8 @@
 #pragma once
 
 #include <weft/core/tensor.h>
+#include <weft/io/detail/safetensors_header.h>
 #include <weft/io/hub.h>
-#include <weft/io/safetensors_header.h>
 #include <weft/models/pretrained/weight_format.h>
 
 #include <memory>

@@ -1,5 +1,6 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
+#include <weft/models/pretrained/parts.h>
 #include <weft/models/transformer.h>
 
 #include <cmath>
@@ -50,26 +51,12 @@ Tensor attention_with_dropout(const Tensor& queries, const KeysAndValues& memory
 
 }  // namespace
 
-Projection make_projection(int64_t in_features, int64_t out_features, double stddev, const Rngs& rngs,
-                           bool bias) {
-  return nn::Linear(in_features, out_features, rngs,
-                    {.bias = bias, .weight_init = nn::init::normal(stddev), .bias_init = nn::init::zeros()});
-}
-
-Activation activation_named(std::string_view name) {
-  if (name == "gelu") return gelu;
-  if (name == "gelu_new" || name == "gelu_pytorch_tanh") return gelu_tanh;
-  if (name == "relu") return relu;
-  if (name == "silu" || name == "swish") return silu;
-  fail("the activation \"", name,
-       "\" is not supported; those that are: gelu, gelu_new, gelu_pytorch_tanh, relu, silu and swish");
-}
-
 Attention::Attention(const AttentionConfig& config, const Rngs& rngs)
-    : query(make_projection(config.width, config.width, config.stddev, rngs)),
-      key(make_projection(config.width, config.width, config.stddev, rngs, config.key_bias)),
-      value(make_projection(config.width, config.width, config.stddev, rngs)),
-      output(make_projection(config.width, config.width, config.output_stddev.value_or(config.stddev), rngs)),
+    : query(detail::make_projection(config.width, config.width, config.stddev, rngs)),
+      key(detail::make_projection(config.width, config.width, config.stddev, rngs, config.key_bias)),
+      value(detail::make_projection(config.width, config.width, config.stddev, rngs)),
+      output(detail::make_projection(config.width, config.width, config.output_stddev.value_or(config.stddev),
+                                     rngs)),
       dropout(config.dropout, rngs),
       heads(checked_heads(config)),
       causal(config.causal) {}
@@ -104,33 +91,3 @@ Tensor Attention::attend(const Tensor& x, const KeysAndValues& memory, const Ten
 }
 
 }  // namespace weft::models
-
-void weft::detail::require_token_ids(std::string_view who, const Tensor& ids, int64_t positions) {
-  require_defined(who, "ids", ids);
-  if (ids.rank() != 2 || !is_integer(ids.dtype()) || ids.shape(1) == 0) {
-    fail(who, ": got ids of ", ids.dtype(), ids.shape(),
-         " but needs integers of shape [batch, length], with at least one token");
-  }
-  if (ids.shape(1) > positions) {
-    fail(who, ": the text has ", ids.shape(1), " tokens, but the model has only ", positions,
-         " positions; truncate it to ", positions, " tokens, or split it into pieces");
-  }
-}
-
-std::vector<weft::nn::KeyValueCache> weft::detail::make_caches(std::string_view who,
-                                                               const nn::Embedding& positions, int64_t layers,
-                                                               int64_t heads, int64_t batch,
-                                                               int64_t capacity) {
-  if (capacity > positions.count()) {
-    fail(who, ": a cache for ", capacity, " tokens exceeds the model's ", positions.count(),
-         " positions; make it no larger than that");
-  }
-  const Tensor table = positions.weight.value();
-  const DeviceScope beside_weights(table.device());
-  std::vector<nn::KeyValueCache> caches;
-  while (std::ssize(caches) < layers) {
-    caches.emplace_back(batch, capacity, heads, positions.width() / heads,
-                        nn::KeyValueCacheOptions{.dtype = table.dtype()});
-  }
-  return caches;
-}

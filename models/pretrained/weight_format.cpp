@@ -30,7 +30,7 @@ std::optional<Match> match(std::string_view pattern, std::string_view text) {
 
 std::vector<Leaf> weights_of(TreeRef model) {
   std::vector<Leaf> leaves = leaves_of(model);
-  std::erase_if(leaves, [](const Leaf& leaf) { return (of<RngState> || of<Cache>).matches(leaf); });
+  std::erase_if(leaves, [](const Leaf& leaf) { return leaf.is_chosen_by(of<RngState> || of<Cache>); });
   return leaves;
 }
 
@@ -45,7 +45,8 @@ std::vector<WeightName> WeightFormat::names_of(const Leaf& leaf) const {
       fitting.push_back({path, name.append(found->rest), rule.layout});
     }
   }
-  if (fitting.empty() && of<Param>.matches(leaf)) fail("the format has no name for \"", leaf.path(), '"');
+  if (fitting.empty() && leaf.is_chosen_by(of<Param>))
+    fail("the format has no name for \"", leaf.path(), '"');
   return fitting;
 }
 

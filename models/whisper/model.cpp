@@ -1,6 +1,7 @@
 #include <weft/core/checks.h>
 #include <weft/core/ops.h>
 #include <weft/models/pretrained/loading.h>
+#include <weft/models/pretrained/parts.h>
 #include <weft/models/whisper.h>
 
 #include <cmath>
@@ -45,9 +46,9 @@ Attention make_attention(int64_t heads, bool causal, const WhisperConfig& config
 }
 
 FeedForward make_feed_forward(int64_t inner, const WhisperConfig& config, const Rngs& rngs) {
-  return {.up = make_projection(config.d_model, inner, config.init_std, rngs),
-          .activation = activation_named(config.activation_function),
-          .down = make_projection(inner, config.d_model, config.init_std, rngs)};
+  return {.up = detail::make_projection(config.d_model, inner, config.init_std, rngs),
+          .activation = detail::activation_named(config.activation_function),
+          .down = detail::make_projection(inner, config.d_model, config.init_std, rngs)};
 }
 
 Whisper::Encoder make_encoder(const WhisperConfig& config, const Rngs& rngs) {

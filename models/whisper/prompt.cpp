@@ -1,4 +1,4 @@
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/models/whisper/prompt.h>
 
 namespace weft::detail {

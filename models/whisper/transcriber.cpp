@@ -3,6 +3,7 @@
 #include <weft/graph/module/split.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/models/generation.h>
+#include <weft/models/pretrained/parts.h>
 #include <weft/models/whisper/prompt.h>
 #include <weft/models/whisper/timestamps.h>
 #include <weft/models/whisper_transcriber.h>
@@ -127,9 +128,9 @@ class WhisperTranscriber::Impl {
 
   std::vector<int32_t> continue_prompt(const Memory& memory, const std::vector<int32_t>& prompt,
                                        GenerationOptions options) const {
-    options.stop_tokens = std::vector{model_.config->eos_token_id};
-    options.suppress_tokens = model_.generation_config->suppress_tokens;
-    options.begin_suppress_tokens = model_.generation_config->begin_suppress_tokens;
+    options.stop_tokens = detail::as_tokens(std::vector{model_.config->eos_token_id});
+    options.suppress_tokens = detail::as_tokens(model_.generation_config->suppress_tokens);
+    options.begin_suppress_tokens = detail::as_tokens(model_.generation_config->begin_suppress_tokens);
     reset_();
     return generate([&](const Tensor& ids) { return next_logits_(memory, ids); },
                     tensor(prompt, {1, std::ssize(prompt)}), model_.decoder.positions.count(), options)

@@ -37,8 +37,10 @@ TEST_ON_EACH_DEVICE(Norms, MatchPyTorch) {
               HasValues({-1.0690415, -0.26726038, 1.3363019, -1.336289, 1.0690312, 0.26725781}));
   EXPECT_THAT(layer_norm(two_rows(), weight, bias, 0.1),
               HasValues({-1.972511, 0.45906388, 0.9476597, -2.2836565, -0.75346259, 0.41918282}));
-  EXPECT_THAT(rms_norm(two_rows()),
+  EXPECT_THAT(rms_norm(two_rows(), {}, 1e-6),
               HasValues({0.37796445, 0.75592889, 1.5118578, -1.5491915, 0.77459574, 0}));
+  // The default eps is 2^-23, and this row's mean square is 2^-22.
+  EXPECT_THAT(rms_norm(make(f32, {0x1p-11, -0x1p-11})), HasValues({0.81649658, -0.81649658}));
   EXPECT_THAT(rms_norm(two_rows(), weight, 0.1),
               HasValues({0.75058663, -0.75058663, 0.75058663, -2.7824334, -0.69560834, 0}));
 }
@@ -174,7 +176,7 @@ TEST(FusedGradients, OfRowOpsMatchF64) {
     expect_matches_f64([](In in) { return log_softmax(in[0], 0); }, {x});
     expect_matches_f64([](In in) { return layer_norm(in[0], in[1], in[2]); }, {x, weight, bias});
     expect_matches_f64([](In in) { return layer_norm(transpose(in[0])); }, {x});
-    expect_matches_f64([](In in) { return rms_norm(in[0], in[1]); }, {x, weight});
+    expect_matches_f64([](In in) { return rms_norm(in[0], in[1], 1e-6); }, {x, weight});
     expect_matches_f64([](In in) { return softmax_cross_entropy(in[0], in[1], -1); }, {x, labels});
     expect_matches_f64([](In in) { return softmax_cross_entropy(in[0], in[1], -1, 0.1); }, {x, labels});
   }

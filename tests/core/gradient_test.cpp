@@ -147,7 +147,7 @@ TEST(Gradients, ReachTheLayerBeforeAFusedNormAndSoftmax) {
       const Expression loss = [=](In in) {
         Tensor hidden = linear(transposed ? transpose(in[0]) : in[0], in[1], in[2]);
         if (transposed) hidden = transpose(hidden);
-        return 10 * softmax(centered ? layer_norm(hidden) : rms_norm(hidden))[{1, 2}];
+        return 10 * softmax(centered ? layer_norm(hidden) : rms_norm(hidden, {}, 1e-6))[{1, 2}];
       };
       const Tensor expected = numeric_gradients(loss, precise)[1];
       EXPECT_GT(max(abs(expected)).item<double>(), 0.01);

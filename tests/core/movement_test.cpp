@@ -73,7 +73,7 @@ TEST_ON_EACH_DEVICE(Movement, WorksAtTheHighestRank) {
   EXPECT_THAT(repeat(x, 2, -1), HasValues({0, 0, 1, 1}));
   EXPECT_THAT(tile(x, {2, 1, 1, 1, 1, 1, 1, 2}), HasValues({0, 1, 0, 1, 0, 1, 0, 1}));
   EXPECT_THAT(take(x, tensor<int32_t>({1}), -1), HasValues({1}));
-  EXPECT_THAT(sort(x, -1, Order::descending), HasValues({1, 0}));
+  EXPECT_THAT(sort(x, -1, SortOrder::descending), HasValues({1, 0}));
 }
 
 TEST_ON_EACH_DEVICE(Subscripts, FollowPython) {

@@ -215,7 +215,7 @@ std::vector<OpCase> reduction_cases() {
       {"cumsum rows", kAll, tied, [](In x) { return cumsum(x[0], 1); }, kBitExact},
       {"cumsum columns", kAll, tied, [](In x) { return cumsum(x[0], 0); }, kBitExact},
       {"sort", kAll, one, [](In x) { return sort(x[0], 0); }, kBitExact},
-      {"argsort", kAll, tied, [](In x) { return argsort(x[0], 1, Order::descending); }},
+      {"argsort", kAll, tied, [](In x) { return argsort(x[0], 1, SortOrder::descending); }},
       {"top_k values", kAll, one, [](In x) { return top_k(x[0], 2).values; }, kExtreme},
       {"top_k indices", kAll, tied, [](In x) { return top_k(x[0], 3).indices; }, kExtreme},
       {"argmax", kAll, tied, [](In x) { return argmax(x[0], 1); }, kExtreme},

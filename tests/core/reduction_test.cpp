@@ -152,16 +152,16 @@ TEST_ON_EACH_DEVICE(Sorting, IsStableBothWaysWithNanLargest) {
   for (const DType dtype : kFloatDTypes) {
     const Tensor x = make(dtype, {2, kNan, 0, -kInf, 2, -0.0, -kNan, kInf});
     EXPECT_THAT(argsort(x), IsTensor(i64, {8}, {3, 2, 5, 0, 4, 7, 1, 6}));
-    EXPECT_THAT(argsort(x, 0, Order::descending), HasValues({1, 6, 7, 0, 4, 2, 5, 3}));
+    EXPECT_THAT(argsort(x, 0, SortOrder::descending), HasValues({1, 6, 7, 0, 4, 2, 5, 3}));
     EXPECT_THAT(sort(x), IsTensor(dtype, {8}, {-kInf, 0, 0, 2, 2, kInf, kNan, kNan}));
   }
-  EXPECT_THAT(argsort(zeros({1000}), 0, Order::descending), IsExactly(arange(1000, i64)));
+  EXPECT_THAT(argsort(zeros({1000}), 0, SortOrder::descending), IsExactly(arange(1000, i64)));
 }
 
 TEST_ON_EACH_DEVICE(Sorting, WorksAlongAnyAxis) {
   const Tensor x = tensor<int32_t>({3, -1, 2, 0, 5, 2}, {2, 3});
   EXPECT_THAT(sort(x), HasValues({-1, 2, 3, 0, 2, 5}));
-  EXPECT_THAT(sort(x, 0, Order::descending), HasValues({3, 5, 2, 0, -1, 2}));
+  EXPECT_THAT(sort(x, 0, SortOrder::descending), HasValues({3, 5, 2, 0, -1, 2}));
   EXPECT_THAT(argsort(x, 0), HasValues({1, 0, 0, 0, 1, 1}));
   EXPECT_THAT(sort(zeros({2, 0})), HasType(f32, {2, 0}));
   EXPECT_THAT(sort(tensor<bool>({true, false})), IsTensor(bool_, {2}, {0, 1}));

@@ -14,12 +14,12 @@ class ReadLabelledText : public test::InTemporaryFolder {
  protected:
   io::LabelledText read(std::string_view bytes, const io::LabelledTextOptions& options = {}) {
     write(bytes);
-    return io::read_labelled_text(file, options);
+    return io::load_labelled_text(file, options);
   }
 
   io::LabelledText read_unlabelled(const char* name, std::string_view bytes) {
     std::ofstream(folder / name) << bytes;
-    return io::read_unlabelled_text(folder / name);
+    return io::load_unlabelled_text(folder / name);
   }
 };
 

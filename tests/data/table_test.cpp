@@ -21,7 +21,7 @@ class ReadTable : public test::InTemporaryFolder {
   io::Table read(std::string_view bytes,
                  const io::TableOptions& options = {.likely_names = {"text", "label"}}) {
     write(bytes);
-    return io::read_table(file, options);
+    return io::load_table(file, options);
   }
 
   static Cells cells_of(const io::Table& table) {
@@ -147,7 +147,7 @@ TEST_F(ReadTable, NamesTheLineThatDoesNotFit) {
 }
 
 TEST_F(ReadTable, RefusesWhatIsNoTable) {
-  EXPECT_ERROR(io::read_table(folder / "none.csv"), "none.csv", "No such file");
+  EXPECT_ERROR(io::load_table(folder / "none.csv"), "none.csv", "No such file");
   EXPECT_ERROR(read(" \n\n"), "it is empty");
   EXPECT_ERROR(read("text,label\n"), "no rows");
   EXPECT_ERROR(read("PK\3\4\0\0"sv), "NUL", "workbooks");
@@ -178,7 +178,7 @@ TEST_F(ReadTable, RefusesBrokenAndBoundlessJson) {
 TEST_F(ReadTable, AFileLargerThanMemoryIsRefusedUnread) {
   write("");
   std::filesystem::resize_file(file, int64_t{1} << 43);  // sparse, so it takes no room on the disk
-  EXPECT_ERROR(io::read_table(file), "8796093022208 bytes of memory");
+  EXPECT_ERROR(io::load_table(file), "8796093022208 bytes of memory");
 }
 
 // At these sizes, work that grew with their square would take minutes.

@@ -151,7 +151,7 @@ TEST_F(BertExample, WritesPredictionsThatASpreadsheetShowsAsText) {
 
   ASSERT_EQ(bert("--model tiny --eval odd.csv").status, 0);
 
-  const io::Table table = io::read_table(in_folder("out/bert/predictions.csv"), {.header = true});
+  const io::Table table = io::load_table(in_folder("out/bert/predictions.csv"), {.header = true});
   ASSERT_EQ(table.rows(), 2);
   EXPECT_EQ(table.at(0, table.column("line")), "3");
   EXPECT_EQ(table.at(0, table.column("text")), "'=1+1");

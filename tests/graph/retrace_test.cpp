@@ -1,6 +1,7 @@
 #include <weft/core/clock.h>
 #include <weft/core/host_memory.h>
 #include <weft/core/ops.h>
+#include <weft/graph/compiler/stage_timer.h>
 #include <weft/graph/transforms/jit.h>
 #include <weft/graph/transforms/retrace_monitor.h>
 

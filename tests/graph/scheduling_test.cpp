@@ -92,7 +92,7 @@ TEST(SharedLaunches, StepsOfOneShapeKeepTheirOwnStridesAndOptions) {
                        log_softmax(x, -1),
                        counted * counted,
                        argsort(x[0]),
-                       argsort(x[0], -1, Order::descending)};
+                       argsort(x[0], -1, SortOrder::descending)};
   };
   const Rngs rngs(0);
   const Tensor x = random::normal(rngs(), {4, 4});

@@ -1,6 +1,6 @@
 #include <weft/core/error.h>
+#include <weft/io/detail/progress_text.h>
 #include <weft/io/progress.h>
-#include <weft/io/progress_text.h>
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

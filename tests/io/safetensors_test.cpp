@@ -1,6 +1,6 @@
 #include <weft/core/ops/creation.h>
+#include <weft/io/detail/safetensors_header.h>
 #include <weft/io/safetensors.h>
-#include <weft/io/safetensors_header.h>
 
 #include <sys/resource.h>
 

@@ -69,7 +69,7 @@ void expect_factors_multiply_back(const Tensor& a) {
   const auto [u, s, vh] = svd(a);
   expect_orthonormal_columns(u);
   expect_orthonormal_columns(transposed(vh));
-  EXPECT_THAT(s, IsExactly(sort(abs(s), -1, Order::descending)));
+  EXPECT_THAT(s, IsExactly(sort(abs(s), -1, SortOrder::descending)));
   EXPECT_THAT(matmul(u * expand_dims(s, -2), vh), IsClose(a));
 
   const Tensor symmetric = gram(a);

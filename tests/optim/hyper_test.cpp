@@ -184,13 +184,13 @@ TEST(Options, SchedulesAreCheckedToo) {
   EXPECT_ERROR(Hyper(ones({2})), "[2]", "one number");
   EXPECT_ERROR(Hyper(Schedule()), "empty");
   EXPECT_ERROR(Hyper([](const Tensor&) { return ones({2}); }).at(full({}, 0)), "schedule's value", "[2]");
-  EXPECT_ERROR(warmup(1, Schedule()), "warmup", "empty");
+  EXPECT_ERROR(warmup_schedule(1, Schedule()), "warmup_schedule", "empty");
   EXPECT_ERROR(constant_schedule(-1), "value is -1");
   EXPECT_ERROR(linear_schedule({.steps = -1}), "steps is -1");
   EXPECT_ERROR(exponential_schedule({.start = 1, .factor = 2}), "factor is 2");
   EXPECT_ERROR(join_schedules({constant_schedule(1)}, {5}), "1 schedules and 1 boundaries");
   EXPECT_ERROR(join_schedules(std::vector(3, constant_schedule(1)), {5, 2}), "5, 2", "must rise");
-  EXPECT_ERROR(warmup_cosine({.peak = 1, .warmup_steps = 5, .total_steps = 4}), "total_steps is 4");
+  EXPECT_ERROR(warmup_cosine_schedule({.peak = 1, .warmup_steps = 5, .total_steps = 4}), "total_steps is 4");
 }
 
 }  // namespace

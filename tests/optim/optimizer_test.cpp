@@ -123,8 +123,9 @@ Cost cost_of(const Transformation& transformation) {
 
 TEST(Optimizer, AnElementwiseOptimizerIsOneLoopThatWritesInPlace) {
   for (const Transformation& transformation :
-       {adamw({.learning_rate = warmup_cosine({0.1, 5, 20})}), sgd({.momentum = 0.9, .nesterov = true}),
-        adagrad(), rmsprop({.momentum = 0.9, .centered = true}), chain(clip_by_value(1.0), lion())}) {
+       {adamw({.learning_rate = warmup_cosine_schedule({0.1, 5, 20})}),
+        sgd({.momentum = 0.9, .nesterov = true}), adagrad(), rmsprop({.momentum = 0.9, .centered = true}),
+        chain(clip_by_value(1.0), lion())}) {
     const Cost cost = cost_of(transformation);
     EXPECT_EQ(cost.passes, 1);
     EXPECT_LT(cost.arena_bytes, kParameterBytes);
@@ -139,7 +140,7 @@ TEST(Optimizer, WritesInPlaceBehindAGate) {
 using Checkpoint = InTemporaryFolder;
 
 TEST_F(Checkpoint, ResumesBitForBit) {
-  const Transformation transformation = adamw({.learning_rate = warmup_cosine({0.1, 5, 20})});
+  const Transformation transformation = adamw({.learning_rate = warmup_cosine_schedule({0.1, 5, 20})});
   const auto step = jit([](const Affine& model, const Optimizer& optimizer) {
     optimizer.update(model, grad(model, [&] { return sum(sin(model(ones({2})))); }));
   });

@@ -149,8 +149,8 @@ TEST(FollowsOptax, Schedules) {
       {"cosine", cosine_schedule({1, 0.2, 8})},
       {"exponential", exponential_schedule({.start = 2, .factor = 0.5, .steps = 4, .end = 0.15})},
       {"staircase", exponential_schedule({.start = 2, .factor = 0.5, .steps = 4, .staircase = true})},
-      {"warmup", warmup(4, 0.5)},
-      {"warmup_cosine", warmup_cosine({1, 5, 15, 0.1})},
+      {"warmup", warmup_schedule(4, 0.5)},
+      {"warmup_cosine", warmup_cosine_schedule({1, 5, 15, 0.1})},
       {"joined",
        join_schedules({linear_schedule({0, 1, 4}), constant_schedule(0.7), cosine_schedule({0.5, 0, 6})},
                       {4, 9})}};
@@ -160,8 +160,8 @@ TEST(FollowsOptax, Schedules) {
     for (int count = 0; count < kSteps; ++count) values[count] = schedule(full({}, count));
     EXPECT_THAT(stack(values), IsClose(fixture("schedule/" + name), Tolerance{1e-6})) << name;
   }
-  EXPECT_THAT(warmup(0, 0.5)(full({}, 0)), HasValues({0.5}, kExact));
-  expect_follows("scheduled", adamw({.learning_rate = warmup_cosine({0.1, 5, 15, 0.01})}));
+  EXPECT_THAT(warmup_schedule(0, 0.5)(full({}, 0)), HasValues({0.5}, kExact));
+  expect_follows("scheduled", adamw({.learning_rate = warmup_cosine_schedule({0.1, 5, 15, 0.01})}));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ TEST(Generate, ACallerMayEditTheLogitsKnowingTheTokensSoFar) {
 
 TEST(Generate, EachRowEndsAtItsOwnStopToken) {
   EXPECT_THAT(models::generate(&count_on, tensor<int64_t>({0, 1, 0, 3, 0, 4}, {3, 2}), kPositions,
-                               {.stop_tokens = std::vector<int64_t>{5}}),
+                               {.stop_tokens = std::vector<int32_t>{5}}),
               ElementsAre(ElementsAre(2, 3, 4), ElementsAre(4), IsEmpty()));
 }
 

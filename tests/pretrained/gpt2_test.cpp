@@ -73,7 +73,7 @@ TEST(Gpt2, StopsAtTheEndTokenOfItsConfig) {
   model.config = config;
 
   EXPECT_THAT(model.generate(prompt()), ElementsAre(greedy()[0]));
-  EXPECT_EQ(model.generate(prompt(), {.max_new_tokens = 20, .stop_tokens = std::vector<int64_t>()}),
+  EXPECT_EQ(model.generate(prompt(), {.max_new_tokens = 20, .stop_tokens = std::vector<int32_t>()}),
             greedy());
 }
 

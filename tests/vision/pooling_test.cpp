@@ -27,18 +27,18 @@ TEST(MaxPool, GivesATiesGradientToItsFirstElement) {
                            HasValues({0, 2, 0, 0, 0, 0})));
 }
 
-TEST(AveragePool, CountsPaddingOnlyIfAsked) {
-  const auto gives = [](bool count_padding, const std::vector<double>& expected) {
-    const AveragePoolOptions options{.padding = Padding::same(), .count_padding = count_padding};
-    return always_gives([&](In in) { return average_pool(in[0], 2, options); }, {signal({1, 3, 8})},
+TEST(AvgPool, CountsPaddingOnlyIfAsked) {
+  const auto gives = [](bool count_include_pad, const std::vector<double>& expected) {
+    const AvgPoolOptions options{.padding = Padding::same(), .count_include_pad = count_include_pad};
+    return always_gives([&](In in) { return avg_pool(in[0], 2, options); }, {signal({1, 3, 8})},
                         HasValues(expected));
   };
   EXPECT_TRUE(gives(true, {2, 4}));
   EXPECT_TRUE(gives(false, {2, 8}));
 }
 
-TEST(AveragePool, AddsUpNarrowFloatsInF32) {
-  EXPECT_TRUE(always_gives([](In in) { return average_pool(in[0], 32); }, {ones({1, 32, 32, 2}, bf16)},
+TEST(AvgPool, AddsUpNarrowFloatsInF32) {
+  EXPECT_TRUE(always_gives([](In in) { return avg_pool(in[0], 32); }, {ones({1, 32, 32, 2}, bf16)},
                            IsTensor(bf16, {1, 1, 1, 2}, {1, 1}, kExact)));
 }
 
@@ -55,8 +55,8 @@ TEST(PoolingAndResizing, SayWhatWouldWork) {
   EXPECT_ERROR(max_pool(x, 4), "max_pool", "spans [4, 4]", "[3, 3]");
   EXPECT_ERROR(max_pool(x, 0), "window is 0");
   EXPECT_ERROR(max_pool(cast(x, i32), 2), "i32", "floats");
-  EXPECT_ERROR(average_pool(x, 2, {.padding = 2}), "average_pool", "narrower than the window");
-  EXPECT_ERROR(global_average_pool(ones({3, 2})), "global_average_pool", "[batch, size..., channels]");
+  EXPECT_ERROR(avg_pool(x, 2, {.padding = 2}), "avg_pool", "narrower than the window");
+  EXPECT_ERROR(global_avg_pool(ones({3, 2})), "global_avg_pool", "[batch, size..., channels]");
   EXPECT_ERROR(resize_nearest(x, {4, 0}), "resize_nearest", "size is [4, 0]");
   EXPECT_ERROR(resize_bilinear(x, {4, 4, 2}), "resize_bilinear", "2 spatial axes");
 }

@@ -60,11 +60,11 @@ TEST_P(MatchesPyTorch, MaxPooling) {
   check_layer("global_max_pool", nn::GlobalMaxPool{});
 }
 
-TEST_P(MatchesPyTorch, AveragePooling) {
-  check_layer("average_pool", nn::AveragePool({2, 3}));
-  check_layer("padded_average_pool", nn::AveragePool(3, {.stride = 2, .padding = 1}));
-  check_layer("inner_average_pool", nn::AveragePool(3, {.stride = 2, .padding = 1, .count_padding = false}));
-  check_layer("global_average_pool", nn::GlobalAveragePool{});
+TEST_P(MatchesPyTorch, AvgPooling) {
+  check_layer("average_pool", nn::AvgPool({2, 3}));
+  check_layer("padded_average_pool", nn::AvgPool(3, {.stride = 2, .padding = 1}));
+  check_layer("inner_average_pool", nn::AvgPool(3, {.stride = 2, .padding = 1, .count_include_pad = false}));
+  check_layer("global_average_pool", nn::GlobalAvgPool{});
 }
 
 TEST_P(MatchesPyTorch, Resizing) {

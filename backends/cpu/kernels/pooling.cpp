@@ -159,7 +159,7 @@ void max_pool_backward(const Pooling& pooling, const float* g, const float* x, f
   });
 }
 
-void average_pool_forward(const Pooling& pooling, const float* x, float* y) {
+void avg_pool_forward(const Pooling& pooling, const float* x, float* y) {
   const auto taps = static_cast<float>(pooling.sliding.taps());
   pool(pooling, y, [x, taps](Window window, int64_t channel, auto lanes) WEFT_INLINE_LAMBDA {
     Floats sum = hn::Zero(kFloats);
@@ -168,7 +168,7 @@ void average_pool_forward(const Pooling& pooling, const float* x, float* y) {
   });
 }
 
-void average_pool_backward(const Pooling& pooling, const float* g, float* dx) {
+void avg_pool_backward(const Pooling& pooling, const float* g, float* dx) {
   const auto taps = static_cast<float>(pooling.sliding.taps());
   spread(pooling, dx,
          [g, taps](int64_t place, Window /*window*/, int64_t channel, auto lanes) WEFT_INLINE_LAMBDA {
@@ -185,8 +185,8 @@ namespace weft::detail::cpu {
 
 HWY_EXPORT(max_pool_forward);
 HWY_EXPORT(max_pool_backward);
-HWY_EXPORT(average_pool_forward);
-HWY_EXPORT(average_pool_backward);
+HWY_EXPORT(avg_pool_forward);
+HWY_EXPORT(avg_pool_backward);
 
 void max_pool_forward(const Pooling& pooling, const float* x, float* y) {
   WEFT_DISPATCH(max_pool_forward)(pooling, x, y);
@@ -196,12 +196,12 @@ void max_pool_backward(const Pooling& pooling, const float* g, const float* x, f
   WEFT_DISPATCH(max_pool_backward)(pooling, g, x, dx);
 }
 
-void average_pool_forward(const Pooling& pooling, const float* x, float* y) {
-  WEFT_DISPATCH(average_pool_forward)(pooling, x, y);
+void avg_pool_forward(const Pooling& pooling, const float* x, float* y) {
+  WEFT_DISPATCH(avg_pool_forward)(pooling, x, y);
 }
 
-void average_pool_backward(const Pooling& pooling, const float* g, float* dx) {
-  WEFT_DISPATCH(average_pool_backward)(pooling, g, dx);
+void avg_pool_backward(const Pooling& pooling, const float* g, float* dx) {
+  WEFT_DISPATCH(avg_pool_backward)(pooling, g, dx);
 }
 
 }  // namespace weft::detail::cpu

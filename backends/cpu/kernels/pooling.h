@@ -14,7 +14,7 @@ struct Pooling {
 void max_pool_forward(const Pooling& pooling, const float* x, float* y);
 void max_pool_backward(const Pooling& pooling, const float* g, const float* x, float* dx);
 
-void average_pool_forward(const Pooling& pooling, const float* x, float* y);
-void average_pool_backward(const Pooling& pooling, const float* g, float* dx);
+void avg_pool_forward(const Pooling& pooling, const float* x, float* y);
+void avg_pool_backward(const Pooling& pooling, const float* g, float* dx);
 
 }  // namespace weft::detail::cpu

@@ -91,7 +91,7 @@ Tensor read_resized(const std::string& path, int64_t size) {
   const Tensor image = expand_dims(io::load_image(path, {.channels = 3}), 0);
   // Interpolating alone would look at only a few of a large image's pixels.
   const Shape block{std::max<int64_t>(image.shape(1) / size, 1), std::max<int64_t>(image.shape(2) / size, 1)};
-  return cast(round(resize_bilinear(average_pool(image, block), size)[0] * 255), DType::u8);
+  return cast(round(resize_bilinear(avg_pool(image, block), size)[0] * 255), DType::u8);
 }
 
 LabelledImages read_images(const std::string& purpose, const ClassFiles& files,

@@ -1,14 +1,14 @@
 #include "support/speech/clips.h"
 
+#include <weft/io/detail/file.h>
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/table.h>
-#include <weft/io/text_encoding.h>
 #include <weft/models/whisper_features.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <format>
 #include <iostream>
-#include <system_error>
 
 namespace support {
 namespace {
@@ -29,21 +29,16 @@ io::Table read_rows(const std::string& file, const ClipColumns& columns) {
     if (chosen && chosen->find_first_not_of("0123456789") != std::string::npos) names.push_back(*chosen);
   }
   try {
-    return io::read_table(file, {.likely_names = names});
+    return io::load_table(file, {.likely_names = names});
   } catch (const io::AmbiguousTable& error) {
     fail(error.what(), " (the usual names are file_name and transcription)");
   }
 }
 
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
 /// A table that was made on Windows has backslashes between folders.
 std::string locate(const io::Table& table, std::string cell) {
   const fs::path folder = fs::path(table.path()).parent_path();
-  if (!is_file(folder / cell)) std::ranges::replace(cell, '\\', '/');
+  if (!detail::is_file(folder / cell)) std::ranges::replace(cell, '\\', '/');
   return folder / cell;
 }
 
@@ -59,7 +54,7 @@ std::optional<int64_t> named_column(const io::Table& table, const std::optional<
 int64_t audio_column(const io::Table& table, const ClipColumns& columns) {
   if (const auto named = named_column(table, columns.audio, audio_names())) return *named;
   for (int64_t column = 0; column < table.columns(); ++column) {
-    if (is_file(locate(table, table.at(0, column)))) return column;
+    if (detail::is_file(locate(table, table.at(0, column)))) return column;
   }
   fail(table.where(0), " names no file that exists; give paths from the table's own folder, or choose ",
        "--audio-column from ", table.describe_columns());

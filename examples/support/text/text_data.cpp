@@ -1,7 +1,7 @@
 #include "support/text/text_data.h"
 
 #include <weft/core/ops.h>
-#include <weft/io/text_encoding.h>
+#include <weft/io/detail/text_encoding.h>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +19,7 @@ std::optional<bool> answer_of(const std::string& flag) {
   return flag == "auto" ? std::nullopt : std::optional(flag == "yes");
 }
 
-Texts read_with(decltype(io::read_labelled_text)& read, const std::string& file, const TextFormat& format,
+Texts read_with(decltype(io::load_labelled_text)& read, const std::string& file, const TextFormat& format,
                 std::vector<std::string> classes) {
   try {
     Texts texts{
@@ -65,7 +65,7 @@ void add_text_flags(CommandLine& flags, TextFormat& format) {
 }
 
 Texts read_training(const std::string& file, const TextFormat& format) {
-  Texts texts = read_with(io::read_labelled_text, file, format, {});
+  Texts texts = read_with(io::load_labelled_text, file, format, {});
   if (texts.classes.size() < 2) {
     fail("every row of '", file, "' has the label ", detail::excerpt(texts.classes.front()),
          "; give texts of two classes or more, or choose another --label-column");
@@ -75,7 +75,7 @@ Texts read_training(const std::string& file, const TextFormat& format) {
 
 Texts read_held_out(const std::string& file, const TextFormat& format,
                     const std::vector<std::string>& classes) {
-  return read_with(io::read_labelled_text, file, format, classes);
+  return read_with(io::load_labelled_text, file, format, classes);
 }
 
 Texts read_questions(const std::string& text, const std::string& pair, const TextFormat& format,
@@ -85,7 +85,7 @@ Texts read_questions(const std::string& text, const std::string& pair, const Tex
     fail("--pair goes with one text, but '", text, "' is a file; put the pairs in it");
 
   Texts texts =
-      is_file ? read_with(io::read_unlabelled_text, text, format, classes) : Texts{{.texts = {text}}};
+      is_file ? read_with(io::load_unlabelled_text, text, format, classes) : Texts{{.texts = {text}}};
   if (!pair.empty()) texts.pairs = {pair};
   texts.classes = classes;
   return texts;

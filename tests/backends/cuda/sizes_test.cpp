@@ -93,7 +93,7 @@ TEST_P(LargeSizes, OfNorms) {
   for (const Shape& shape : shapes) {
     const TensorList inputs{normal(shape) + 3, normal({shape[1]}), normal({shape[1]})};
     expect_close_with_gradients("layer_norm", [](In x) { return layer_norm(x[0], x[1], x[2]); }, inputs);
-    expect_close_with_gradients("rms_norm", [](In x) { return rms_norm(x[0], x[1]); },
+    expect_close_with_gradients("rms_norm", [](In x) { return rms_norm(x[0], x[1], 1e-6); },
                                 {inputs[0], inputs[1]});
   }
 }
@@ -109,7 +109,7 @@ TEST_P(LargeSizes, OfCrossEntropy) {
 TEST_P(LargeSizes, OfScansAndSorts) {
   for (const Shape& shape : {Shape{300, 5}, Shape{3, 256}, Shape{2, 1025}, Shape{1, 9001}}) {
     expect_equal("cumsum", [](In x) { return cumsum(x[0], 1); }, {coarse(shape)});
-    expect_equal("argsort of ties", [](In x) { return argsort(x[0], 1, Order::descending); },
+    expect_equal("argsort of ties", [](In x) { return argsort(x[0], 1, SortOrder::descending); },
                  {coarse(shape)});
     expect_equal("sort", [](In x) { return sort(x[0], 1); }, {normal(shape)});
   }

@@ -32,7 +32,8 @@ io::Loader<Batch> shuffled_examples(const Rngs& rngs) {
 void train(const fs::path& folder, int64_t last) {
   const Rngs rngs(1);
   Regressor model{.up = {5, 9, rngs}, .dropout = {0.25, rngs}, .down = {9, 5, rngs}};
-  const auto schedule = optim::warmup_cosine({.peak = 0.05, .warmup_steps = 4, .total_steps = kSteps});
+  const auto schedule =
+      optim::warmup_cosine_schedule({.peak = 0.05, .warmup_steps = 4, .total_steps = kSteps});
   Optimizer optimizer(model, optim::soap({.learning_rate = schedule, .precondition_frequency = 5}));
   io::Loader loader = shuffled_examples(rngs);
   const auto train_step = jit([&](const Batch& batch) {

@@ -1,3 +1,4 @@
+#include <weft/io/detail/text_encoding.h>
 #include <weft/io/hub.h>
 #include <weft/io/tokenizer.h>
 #include <weft/io/tokenizers/unicode.h>
@@ -51,7 +52,7 @@ void expect_same_on_every_character(const io::Tokenizer& tokenizer, const std::s
     std::string text;
     for (char32_t code = first; code < end; ++code) {
       std::string word = "a";
-      detail::tokenizers::append_character(word, code);
+      detail::append_utf8(word, code);
       text.append(word).append("'s ").append(word).append("a ");
     }
     uint32_t checksum = 0;

@@ -61,7 +61,7 @@ TEST(CpuPooling, MaxMatchesTheReferenceOnTies) {
 
 TEST(CpuPooling, AverageMatchesTheReference) {
   for (const PoolCase& c : pool_cases()) {
-    const auto f = [&](const TensorList& x) { return average_pool(x[0], c.window, {c.stride, c.padding}); };
+    const auto f = [&](const TensorList& x) { return avg_pool(x[0], c.window, {c.stride, c.padding}); };
     expect_as_reference(as_function(f), {uniform(c.input, 1)}, f64, {.absolute = 1e-6});
   }
 }
