@@ -16,6 +16,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -193,7 +194,9 @@ int main() {
   for (const Reader& reader : kReaders) {
     const auto measure = [&](int64_t scale) {
       cost_of([&] { reader.write(file, scale); });
-      const Cost cost = cost_of([&] { reader.read(file, scale); });
+      const auto read = [&] { return cost_of([&] { reader.read(file, scale); }); };
+      // A virtual machine is slow to hand out memory that it has not used lately.
+      const Cost cost = std::ranges::min({read(), read()}, {}, &Cost::cpu_ms);
       std::filesystem::remove(file);
       return Cost{cost.cpu_ms - idle.cpu_ms, cost.peak_mib - idle.peak_mib};
     };

@@ -190,6 +190,7 @@ Tensor repeat(const Tensor& x, int64_t count, int axis) {
   if (count < 0) fail("repeat: the count is ", count, ", but must be 0 or more");
   const int position = resolve_axis("repeat", axis, x.shape());
   if (count == 1) return x;
+  check_sizes("repeat", {x.shape(position), count});
   const int64_t leading = x.shape().slice(0, position + 1).elements();
   const int64_t trailing = x.shape().slice(position + 1).elements();
   const Tensor copies = broadcast_to(reshape(x, {leading, 1, trailing}), {leading, count, trailing});
