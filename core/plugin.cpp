@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 namespace weft::detail {
-namespace {
 
 std::string plugin_path(std::string_view file_name) {
   static const char in_this_library = 0;
@@ -13,8 +12,6 @@ std::string plugin_path(std::string_view file_name) {
   const std::string path = own.dli_fname;
   return path.substr(0, path.rfind('/') + 1).append(file_name);
 }
-
-}  // namespace
 
 Plugin load_plugin(std::string_view file_name, const char* entry_name, bool shares_symbols) {
   Plugin plugin{.path = plugin_path(file_name)};

@@ -15,6 +15,9 @@ struct Plugin {
   std::string error;
 };
 
+/// Where `file_name` would lie, in the folder of libweft.so.
+std::string plugin_path(std::string_view file_name);
+
 /// Loads `file_name` for good, and finds the function `entry_name` in it. With `shares_symbols`, libraries
 /// that are loaded later can use its symbols and those of what it links.
 Plugin load_plugin(std::string_view file_name, const char* entry_name, bool shares_symbols = false);
