@@ -82,7 +82,7 @@ Schedule join_schedules(std::vector<Schedule> schedules, std::vector<int64_t> bo
 
 Schedule warmup_schedule(int64_t steps, Schedule then) {
   require_steps("warmup_schedule", "steps", steps);
-  if (!then) fail("warmup: the schedule that follows is empty; pass a schedule or a number");
+  if (!then) fail("warmup_schedule: the schedule that follows is empty; pass a schedule or a number");
   return [steps, rest = std::move(then)](const Tensor& count) {
     return progress(count, steps) * rest(maximum(count - steps, 0));
   };

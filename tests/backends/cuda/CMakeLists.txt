@@ -72,8 +72,11 @@ endif()
 
 # Links each of the examples in ARGN to the double, for the tests in `source` to run.
 function(weft_test_examples_on_double source)
+  # One level below the build folder, as the real ones are: they find their default text from there.
+  set(programs ${PROJECT_BINARY_DIR}/examples_on_double)
   foreach(example ${ARGN})
     add_executable(${example}_on_double $<TARGET_OBJECTS:${example}>)
+    set_target_properties(${example}_on_double PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${programs})
     weft_compile_as_tests(${example}_on_double)
     get_target_property(libraries ${example} LINK_LIBRARIES)
     target_link_libraries(${example}_on_double PRIVATE example_on_double gpu_double ${libraries})
@@ -82,7 +85,7 @@ function(weft_test_examples_on_double source)
   endforeach()
   target_sources(cuda_tests PRIVATE ${source})
   set_property(SOURCE ${source} PROPERTY COMPILE_DEFINITIONS
-    WEFT_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}" WEFT_TESTS="${PROJECT_SOURCE_DIR}/tests")
+    WEFT_PROGRAMS="${programs}" WEFT_TESTS="${PROJECT_SOURCE_DIR}/tests")
 endfunction()
 
 if(TARGET unet)
