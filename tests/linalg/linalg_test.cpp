@@ -103,9 +103,18 @@ TEST(Linalg, FactorsOfMatricesOfSeveralPanelsMultiplyBack) {
     expect_factors_multiply_back(source.normal(shape) / 32);
 }
 
-TEST(Linalg, QrOfSeveralPanelsHasTheSignsOfTheReference) {
-  const Tensor a = Inputs().normal({110, 100}, f64);
-  EXPECT_THAT(qr(a).q, IsClose(qr(to(a, Device::reference())).q));
+TEST(Linalg, QrOfSeveralStripsIsThatOfTheReference) {
+  Inputs source;
+  for (const DType dtype : {f32, f64}) {
+    for (const Shape& shape : {Shape{500, 330}, Shape{65, 400}, Shape{64, 129}, Shape{300, 1}}) {
+      SCOPED_TRACE(to_string(shape));
+      const Tensor a = source.normal(shape, dtype) / 32;
+      const auto [q, r] = qr(a);
+      const auto expected = qr(to(a, Device::reference()));
+      EXPECT_THAT(q, IsClose(expected.q));
+      EXPECT_THAT(r, IsClose(expected.r));
+    }
+  }
 }
 
 TEST(Linalg, ResultsDoNotDependOnTheThreadCount) {

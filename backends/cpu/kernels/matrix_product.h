@@ -32,6 +32,8 @@ struct Blocking {
   bool streams_b = false;
   /// Whether to skip most of what lies above c's diagonal, which is then unspecified.
   bool lower_only = false;
+  /// Whether to add to what c holds, in place of a bias.
+  bool accumulates = false;
 };
 Blocking choose_blocking(const MatrixProduct& product);
 

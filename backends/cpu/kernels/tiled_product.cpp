@@ -127,7 +127,7 @@ void multiply_by_block(const MatrixProduct& p, const Blocking& blocking, int64_t
     if (block.columns <= 0) continue;
     block.a = packs_a ? pack_a(p.a.from(row, at), block.rows, block.depth) : p.a.from(row, at);
     block.c = static_cast<float*>(p.c) + row * p.c_stride + column;
-    if (at > 0) {
+    if (at > 0 || blocking.accumulates) {
       block.addend = block.c;
       block.addend_stride = p.c_stride;
     } else if (p.bias != nullptr) {
