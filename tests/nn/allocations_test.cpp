@@ -63,9 +63,11 @@ Allocations steady_state_allocations(int64_t layers) {
   });
   for (int warm_up = 0; warm_up < 3; ++warm_up) step(model, optimizer, ids);
 
-  const Allocations before{heap_allocations(), detail::host_system_allocations()};
+  // In this order, because asking for the pool's count makes the pool where nothing else has.
+  const int64_t blocks_before = detail::host_system_allocations();
+  const int64_t heap_before = heap_allocations();
   step(model, optimizer, ids);
-  return {heap_allocations() - before.heap, detail::host_system_allocations() - before.tensor_blocks};
+  return {heap_allocations() - heap_before, detail::host_system_allocations() - blocks_before};
 }
 
 TEST(Allocations, AreCountedInsideTheLibrary) {
