@@ -1,3 +1,4 @@
+#include <weft/backends/cpu/kernels/blocks.h>
 #include <weft/backends/cpu/kernels/matrix_product.h>
 #include <weft/backends/cpu/linalg/column_major.h>
 #include <weft/backends/cpu/linalg/lapack.h>
@@ -23,8 +24,8 @@ void parallel_for_in_order(int tasks, FunctionRef<void(int task)> body) {
   });
 }
 
-int panels_in(int columns) { return (columns + kPanel - 1) / kPanel; }
-int strips_in(int columns) { return (columns + kStrip - 1) / kStrip; }
+int panels_in(int columns) { return static_cast<int>(ceil_div(columns, kPanel)); }
+int strips_in(int columns) { return static_cast<int>(ceil_div(columns, kStrip)); }
 
 /// Part of a column-major matrix.
 template <class T>
