@@ -86,6 +86,7 @@ double apply(Op op, DType dtype, double a, double b) {
     case Op::sin: return std::sin(a);
     case Op::cos: return std::cos(a);
     case Op::pow: return std::pow(a, b);
+    case Op::atan2: return std::atan2(a, b);
     case Op::divide: return a / b;
     case Op::subtract: return a - b;
     default: return apply_generic(op, dtype, a, b);

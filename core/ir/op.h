@@ -46,6 +46,7 @@ enum class Op : uint8_t {
   sin,
   cos,
   pow,
+  atan2,  // y, x
   divide,
   add,  // from add to remainder: not bool
   subtract,

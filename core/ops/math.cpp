@@ -20,6 +20,18 @@ Tensors pow_vjp(const VjpArgs& a) {
   return {if_wanted(a, 0, of_base), if_wanted(a, 1, of_exponent)};
 }
 
+/// (x, -y) / (x^2 + y^2), with both scaled first so that the squares neither overflow nor vanish.
+Tensors atan2_vjp(const VjpArgs& a) {
+  const Tensor larger = stop_gradient(maximum(abs(a.inputs[0]), abs(a.inputs[1])));
+  const Tensor is_flat = (larger == 0) | isinf(larger);
+  const Tensor scale = where(is_flat, 1, larger);
+  const Tensor y = where(is_flat, 1, a.inputs[0]) / scale;
+  const Tensor x = where(is_flat, 1, a.inputs[1]) / scale;
+  const Tensor weight = where(is_flat, 0, a.cotangent() / (square(x) + square(y)));
+  return {if_wanted(a, 0, [&] { return weight * x / scale; }),
+          if_wanted(a, 1, [&] { return weight * -y / scale; })};
+}
+
 constexpr std::array kOps{
     elementwise(Op::sqrt, "sqrt",
                 [](const VjpArgs& a) -> Tensors { return {a.cotangent() / (2 * a.output())}; }),
@@ -40,6 +52,7 @@ constexpr std::array kOps{
     elementwise(Op::cos, "cos",
                 [](const VjpArgs& a) -> Tensors { return {a.cotangent() * -sin(a.inputs[0])}; }),
     elementwise(Op::pow, "pow", pow_vjp),
+    elementwise(Op::atan2, "atan2", atan2_vjp),
 };
 
 Tensor integer_power(const Tensor& base, int64_t exponent) {
@@ -49,9 +62,12 @@ Tensor integer_power(const Tensor& base, int64_t exponent) {
   return exponent % 2 == 0 ? even_part : even_part * base;
 }
 
-Tensor general_power(Operand base, Operand exponent) {
-  return emit_binary(Op::pow, base, exponent, floating_dtype(result_dtype(base, exponent)));
+Tensor emit_on_floats(Op op, Operand a, Operand b) {
+  return emit_binary(op, a, b, floating_dtype(result_dtype(a, b)));
 }
+
+/// sqrt(1 - x^2), in a form that does not cancel near 1 and -1, and whose slope there is infinite, not NaN.
+Tensor other_leg(const Tensor& x) { return sqrt(1 - x) * sqrt(1 + x); }
 
 }  // namespace
 
@@ -77,15 +93,36 @@ Tensor sin(const Tensor& x) { return emit(Op::sin, {to_floating(x)}); }
 
 Tensor cos(const Tensor& x) { return emit(Op::cos, {to_floating(x)}); }
 
+Tensor tan(const Tensor& x) {
+  const Tensor wide = to_wide_floating(x);
+  return cast(sin(wide) / cos(wide), floating_dtype(x.dtype()));
+}
+
+Tensor asin(const Tensor& x) {
+  const Tensor wide = to_wide_floating(x);
+  return cast(atan2(wide, other_leg(wide)), floating_dtype(x.dtype()));
+}
+
+Tensor acos(const Tensor& x) {
+  const Tensor wide = to_wide_floating(x);
+  return cast(atan2(other_leg(wide), wide), floating_dtype(x.dtype()));
+}
+
+Tensor atan(const Tensor& x) { return atan2(x, 1); }
+
+Tensor atan2(const Tensor& y, Operand x) { return emit_on_floats(Op::atan2, y, x); }
+
+Tensor atan2(Scalar y, const Tensor& x) { return emit_on_floats(Op::atan2, y, x); }
+
 Tensor pow(const Tensor& base, Operand exponent) {
   const Scalar& number = exponent.scalar();
   if (exponent.tensor() != nullptr || !is_integer(number.natural_dtype()) || number.integer() < 0) {
-    return general_power(base, exponent);
+    return emit_on_floats(Op::pow, base, exponent);
   }
   const DType dtype = result_dtype(base, exponent);
   return cast(integer_power(cast(base, widen_half(dtype)), number.integer()), dtype);
 }
 
-Tensor pow(Scalar base, const Tensor& exponent) { return general_power(base, exponent); }
+Tensor pow(Scalar base, const Tensor& exponent) { return emit_on_floats(Op::pow, base, exponent); }
 
 }  // namespace weft

@@ -210,6 +210,30 @@ Tensor tile(const Tensor& x, const Shape& counts) {
   return tiled;
 }
 
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, GridIndexing indexing) {
+  if (vectors.empty() || vectors.size() > kMaxRank) {
+    fail("meshgrid: got ", vectors.size(), " tensors; pass 1 to ", kMaxRank,
+         ", one for each axis of the grid");
+  }
+  Shape shape;
+  for (const Tensor& vector : vectors) {
+    if (vector.rank() != 1)
+      fail("meshgrid: got shape ", vector.shape(), ", but each tensor must have one axis");
+    shape.push_back(vector.size());
+  }
+  check_sizes("meshgrid", shape);
+
+  const bool swaps = indexing == GridIndexing::xy && shape.rank() > 1;
+  std::vector<Tensor> grids;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    Tensor column = vectors[axis];
+    while (column.rank() < shape.rank() - axis) column = expand_dims(column, -1);
+    const Tensor grid = broadcast_to(column, shape);
+    grids.push_back(swaps ? swapaxes(grid, 0, 1) : grid);
+  }
+  return grids;
+}
+
 Tensor stop_gradient(const Tensor& x) { return emit(Op::stop_gradient, {x}); }
 
 }  // namespace weft

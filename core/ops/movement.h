@@ -49,6 +49,14 @@ Tensor repeat(const Tensor& x, int64_t count, int axis);
 /// The whole tensor `counts[axis]` times over along each axis: a, b, a, b.
 Tensor tile(const Tensor& x, const Shape& counts);
 
+/// Which axes the vectors of `meshgrid` run along.
+enum class GridIndexing : uint8_t {
+  xy,  ///< as `ij` with the first two swapped, so that x counts columns and y rows: NumPy's default
+  ij,  ///< vector i runs along axis i: PyTorch's default
+};
+/// The coordinates of every point of a grid: each vector, repeated along the axes of the others.
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, GridIndexing indexing = GridIndexing::xy);
+
 /// `x`, which gradients treat as a constant.
 Tensor stop_gradient(const Tensor& x);
 

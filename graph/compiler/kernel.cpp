@@ -14,8 +14,8 @@ std::string_view name_in(const std::array<const char*, Count>& names, Enum value
 
 std::string describe_immediate(const Instruction& instruction) {
   static constexpr std::array kRoundings{"nearest_even", "down", "up"};
-  static constexpr std::array kFunctions{"exp", "expm1", "log", "log1p",        "tanh",     "erf",
-                                         "sin", "cos",   "pow", "floor_divide", "remainder"};
+  static constexpr std::array kFunctions{"exp", "expm1", "log", "log1p", "tanh",         "erf",
+                                         "sin", "cos",   "pow", "atan2", "floor_divide", "remainder"};
   const uint64_t bits = instruction.immediate;
   switch (instruction.op) {
     case ScalarOp::load:

@@ -45,7 +45,20 @@ enum class ScalarOp : uint8_t {
 
 enum class Rounding : uint8_t { nearest_even, down, up };
 
-enum class Function : uint8_t { exp, expm1, log, log1p, tanh, erf, sin, cos, pow, floor_divide, remainder };
+enum class Function : uint8_t {
+  exp,
+  expm1,
+  log,
+  log1p,
+  tanh,
+  erf,
+  sin,
+  cos,
+  pow,
+  atan2,
+  floor_divide,
+  remainder
+};
 
 enum class Reduction : uint8_t { sum, product, max, min };
 

@@ -62,6 +62,7 @@ Expr compute(Op op, std::span<const Expr> args) {
     case Op::sin: return expand_function(Function::sin, a);
     case Op::cos: return expand_function(Function::cos, a);
     case Op::pow: return a.call(Function::pow, b);
+    case Op::atan2: return a.call(Function::atan2, b);
     case Op::divide: return a / b;
     case Op::add: return a + b;
     case Op::subtract: return a - b;

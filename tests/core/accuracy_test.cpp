@@ -16,7 +16,7 @@ struct Elementary {
   double most_ulps;
 };
 
-constexpr std::array<Elementary, 9> kElementary{{
+constexpr std::array<Elementary, 13> kElementary{{
     {"exp", exp, [](double x) { return std::exp(x); }, 2},
     {"expm1", expm1, [](double x) { return std::expm1(x); }, 2},
     {"log", log, [](double x) { return std::log(x); }, 2},
@@ -25,6 +25,10 @@ constexpr std::array<Elementary, 9> kElementary{{
     {"erf", erf, [](double x) { return std::erf(x); }, 3},
     {"sin", sin, [](double x) { return std::sin(x); }, 2},
     {"cos", cos, [](double x) { return std::cos(x); }, 2},
+    {"tan", tan, [](double x) { return std::tan(x); }, 3},
+    {"asin", asin, [](double x) { return std::asin(x); }, 4},
+    {"acos", acos, [](double x) { return std::acos(x); }, 4},
+    {"atan", atan, [](double x) { return std::atan(x); }, 2},
     {"sqrt", sqrt, [](double x) { return std::sqrt(x); }, 0.5},
 }};
 
@@ -114,8 +118,8 @@ TEST(SpecialValues, ZerosKeepTheirSign) {
   const auto gives = [&](Unary op, const std::vector<double>& reciprocals) {
     return always_gives([op](In in) { return 1 / op(in[0]); }, {signed_zeros}, HasValues(reciprocals));
   };
-  for (const Unary odd :
-       std::initializer_list<Unary>{sqrt, expm1, log1p, tanh, erf, sin, floor, ceil, round}) {
+  for (const Unary odd : std::initializer_list<Unary>{sqrt, expm1, log1p, tanh, erf, sin, tan, asin, atan,
+                                                      floor, ceil, round}) {
     EXPECT_TRUE(gives(odd, {kInf, -kInf}));
   }
   EXPECT_TRUE(gives([](const Tensor& x) { return -x; }, {-kInf, kInf}));

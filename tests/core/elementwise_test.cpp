@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "core/execution.h"
 
 // Expected values are worked out by hand, or are those of NumPy and PyTorch in f64.
@@ -194,6 +196,21 @@ TEST_ON_EACH_DEVICE(Math, MatchesPyTorch) {
   EXPECT_THAT(cos(x), HasValues({-0.9899925, 0.87758256, 1, 0.54030231, -0.80114362}));
   EXPECT_THAT(sqrt(tensor<int64_t>({9})), IsTensor(f32, {1}, {3}));
   EXPECT_THAT(exp(tensor<bool>({false})), IsTensor(f32, {1}, {1}));
+}
+
+TEST_ON_EACH_DEVICE(Math, FindsAnglesInEveryQuadrant) {
+  constexpr double kPi = std::numbers::pi;
+  const Tensor y = make(f32, {0, 1, 1, 0, -0.0, -1, -2, 0, kInf, kNan});
+  const Tensor x = make(f32, {1, 0, -1, -1, -1, -1, 2, 0, kInf, 1});
+  EXPECT_THAT(atan2(y, x),
+              HasValues({0, kPi / 2, 3 * kPi / 4, kPi, -kPi, -3 * kPi / 4, -kPi / 4, 0, kPi / 4, kNan}));
+  EXPECT_THAT(atan2(1, tensor<int32_t>({-1})), IsTensor(f32, {1}, {3 * kPi / 4}));
+  EXPECT_THAT(atan(make(f32, {-1, kInf})), HasValues({-kPi / 4, kPi / 2}));
+  EXPECT_THAT(asin(make(f32, {-1, 0.5, 2})), HasValues({-kPi / 2, kPi / 6, kNan}));
+  EXPECT_THAT(acos(make(f32, {-1, 0.5, 2})), HasValues({kPi, kPi / 3, kNan}));
+  EXPECT_THAT(tan(make(f32, {-kPi / 4, kPi / 3})), HasValues({-1, std::numbers::sqrt3}));
+  for (const auto function : {tan, asin, acos, atan})
+    EXPECT_THAT(function(zeros({2}, bf16)), HasType(bf16, {2}));
 }
 
 TEST_ON_EACH_DEVICE(Math, RaisesToPowers) {

@@ -112,6 +112,9 @@ TEST(Errors, InMovement) {
   EXPECT_ERROR(pad(x, {{0, 0}, {kLargestI64, kLargestI64}}), "pad");
   EXPECT_ERROR(repeat(x, -1, 0), "repeat", "-1");
   EXPECT_ERROR(tile(x, {2, -1}), "tile", "[2, -1]");
+  EXPECT_ERROR(meshgrid({}), "meshgrid", "got 0", "1 to 8");
+  EXPECT_ERROR(meshgrid(std::vector(9, ones({1}))), "meshgrid", "got 9", "1 to 8");
+  EXPECT_ERROR(meshgrid({ones({2}), ones({2, 3})}), "meshgrid", "[2, 3]", "one axis");
 }
 
 TEST(Errors, InIndexing) {

@@ -86,6 +86,8 @@ TEST(Gradients, AtKinksArePyTorchs) {
   EXPECT_TRUE(has_slopes([](X x) { return minimum(1, x); }, {0, 1, 2}, {1, 0.5, 0}));
   EXPECT_TRUE(has_slopes([](X x) { return clip(x, 0, 1); }, {-1, 0, 1, 2}, {0, 1, 1, 0}));
   EXPECT_TRUE(has_slopes([](X x) { return max(x); }, {3, 1, 3}, {0.5, 0, 0.5}));
+  EXPECT_TRUE(has_slopes(asin, {-1, 0, 1}, {kInf, 1, kInf}));
+  EXPECT_TRUE(has_slopes(acos, {-1, 0, 1}, {-kInf, -1, -kInf}));
   EXPECT_TRUE(has_slopes(softplus, {0}, {0.5}));
   EXPECT_TRUE(has_slopes(log_sigmoid, {0}, {0.5}));
 }
@@ -98,6 +100,9 @@ TEST(Gradients, StayFiniteWhereTheTextbookFormulaDoesNot) {
   EXPECT_TRUE(has_slopes([](X x) { return pow(0, x); }, {2}, {0}));
   EXPECT_TRUE(has_slopes([](X x) { return logsumexp(x); }, {1000, -kInf, 1000}, {0.5, 0, 0.5}));
   EXPECT_TRUE(has_slopes([](X x) { return 1e-25 / x; }, {1e-25}, {-1e25}));
+  EXPECT_TRUE(has_slopes([](X x) { return atan2(x, x * 0); }, {0}, {0}));
+  EXPECT_TRUE(has_slopes([](X x) { return atan2(x, 1e-25); }, {1e-25, kInf}, {0.5e25, 0}));
+  EXPECT_TRUE(has_slopes([](X x) { return 1e25 * atan2(1e25, x); }, {1e25}, {-0.5}));
 
   const std::vector<double> far{-1e30, -200, 200, 1e30};
   for (const auto saturating : {sigmoid, tanh, erf}) EXPECT_TRUE(has_slopes(saturating, far, {0, 0, 0, 0}));

@@ -68,6 +68,18 @@ TEST_ON_EACH_DEVICE(Movement, PadsAndRepeats) {
   EXPECT_THAT(tile(x, {2, 0}), HasType(i32, {4, 0}));
 }
 
+TEST_ON_EACH_DEVICE(Movement, MeshgridIsNumPys) {
+  const Tensor x = tensor<float>({1, 2, 3});
+  const Tensor y = tensor<int32_t>({7, 8});
+  EXPECT_THAT(meshgrid({x, y}), ::testing::ElementsAre(IsTensor(f32, {2, 3}, {1, 2, 3, 1, 2, 3}),
+                                                       IsTensor(i32, {2, 3}, {7, 7, 7, 8, 8, 8})));
+  EXPECT_THAT(meshgrid({x, y}, GridIndexing::ij),
+              ::testing::ElementsAre(IsTensor(f32, {3, 2}, {1, 1, 2, 2, 3, 3}),
+                                     IsTensor(i32, {3, 2}, {7, 8, 7, 8, 7, 8})));
+  EXPECT_THAT(meshgrid({x}), ::testing::ElementsAre(IsExactly(x)));
+  EXPECT_THAT(meshgrid({ones({1}), y, x})[2], IsTensor(f32, {2, 1, 3}, {1, 2, 3, 1, 2, 3}));
+}
+
 TEST_ON_EACH_DEVICE(Movement, WorksAtTheHighestRank) {
   const Tensor x = counting({1, 1, 1, 1, 1, 1, 1, 2});
   EXPECT_THAT(repeat(x, 2, -1), HasValues({0, 0, 1, 1}));

@@ -49,6 +49,7 @@ T evaluate(Function function, T a, T b) {
       case Function::sin: return std::sin(a);
       case Function::cos: return std::cos(a);
       case Function::pow: return std::pow(a, b);
+      case Function::atan2: return std::atan2(a, b);
       default: break;
     }
   }

@@ -13,11 +13,12 @@ constexpr size_t kMostUnrolledInstructions = 32;
 std::string stored_type(DType dtype) { return size_of(dtype) == 2 ? "u16" : device_type(dtype); }
 
 std::string call_text(Function function, DType type, const std::string& a, const std::string& b) {
-  constexpr std::array kNames{"exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos", "pow"};
+  constexpr std::array kNames{"exp", "expm1", "log", "log1p", "tanh", "erf", "sin", "cos", "pow", "atan2"};
   if (function == Function::floor_divide) return concat("divide_down(", a, ", ", b, ").quotient");
   if (function == Function::remainder) return concat("divide_down(", a, ", ", b, ").remainder");
+  const bool is_binary = function == Function::pow || function == Function::atan2;
   return concat(kNames.at(static_cast<size_t>(function)), type == DType::f32 ? "f(" : "(", a,
-                function == Function::pow ? ", " + b : "", ')');
+                is_binary ? ", " + b : "", ')');
 }
 
 std::string expression_for(const Instruction& instruction) {

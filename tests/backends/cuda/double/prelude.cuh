@@ -39,6 +39,7 @@ WEFT_UNARY(round);
 WEFT_UNARY(floor);
 WEFT_UNARY(ceil);
 WEFT_BINARY(pow);
+WEFT_BINARY(atan2);
 WEFT_BINARY(fmod);
 WEFT_BINARY(copysign);
 WEFT_BINARY(fmax);
