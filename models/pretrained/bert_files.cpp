@@ -61,9 +61,13 @@ BertConfig read_config(const ConfigFile& file) {
   file.require("is_decoder", false);
   auto config = file.get_fields<BertConfig>();
   if (!file.contains("id2label")) {
-    constexpr int64_t kMostLabels = 1'000'000;
+    // Other sizes must match a stored tensor. This one makes names, and perhaps a head, from nothing.
+    constexpr int64_t kMostUnnamed = 100'000;
     const int64_t count = file.get("num_labels", std::ssize(config.id2label));
-    if (count > kMostLabels) fail("its config has ", count, " labels, and the limit is ", kMostLabels);
+    if (count > kMostUnnamed) {
+      fail("its config has ", count, " labels without names, and the limit is ", kMostUnnamed,
+           "; name them in \"id2label\", as transformers does when it saves a model");
+    }
     config.id2label = unnamed_labels(count);
   }
   return config;

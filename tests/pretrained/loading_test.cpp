@@ -150,8 +150,19 @@ TEST_F(Loading, RefusesAConfigPastTheLimits) {
   copy_fixture("gpt2");
   std::filesystem::resize_file(folder / "config.json", (64 << 20) + 1);
   EXPECT_ERROR(Gpt2::from_pretrained(folder), "config.json", "limit", "67108864");
-  std::ofstream(folder / "config.json") << R"({"model_type": "bert", "num_labels": 1000001})";
-  EXPECT_ERROR(models::Bert::from_pretrained(folder), "1000001 labels", "limit is 1000000");
+  std::ofstream(folder / "config.json") << R"({"model_type": "bert", "num_labels": 100001})";
+  EXPECT_ERROR(models::Bert::from_pretrained(folder), "100001 labels", "limit is 100000;", "id2label");
+}
+
+TEST_F(Loading, TakesAnyNumberOfLabelsThatHaveNames) {
+  constexpr int64_t kCount = 100'001;
+  std::string names = R"("0": "first")";
+  for (int64_t id = 1; id < kCount; ++id) names += ", \"" + std::to_string(id) + R"(": "other")";
+  copy_fixture("bert_old_masked_lm");
+  edit("config.json", "{", R"({"num_labels": 100001, "id2label": {)" + names + "},");
+  LoadReport report;
+  const auto model = BertClassifier::from_pretrained(folder, {.report = &report});
+  EXPECT_EQ(model(zeros({1, 2}, DType::i32)).shape(), Shape({1, kCount}));
 }
 
 TEST_F(Loading, ReadsAConfigAsWindowsEditorsSaveIt) {
